@@ -1,0 +1,68 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	checkpointFile = "/var/lib/kubelet/device-plugins/kubelet_internal_checkpoint"
+	pciDevices     = "/sys/bus/pci/devices"
+)
+
+// allocatedVFs returns the PCI addresses that the kubelet gave a pod, less those bound to vfio-pci.
+func allocatedVFs(podUID string) ([]string, error) {
+	data, err := os.ReadFile(checkpointFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var checkpoint struct {
+		Data struct {
+			PodDeviceEntries []struct {
+				PodUID    string
+				DeviceIDs map[int64][]string // by NUMA node
+			}
+		}
+	}
+	if err := json.Unmarshal(data, &checkpoint); err != nil {
+		return nil, fmt.Errorf("%s: %w", checkpointFile, err)
+	}
+	var vfs []string
+	for _, entry := range checkpoint.Data.PodDeviceEntries {
+		if entry.PodUID == podUID {
+			for _, ids := range entry.DeviceIDs {
+				vfs = append(vfs, ids...)
+			}
+		}
+	}
+	slices.Sort(vfs)
+	return slices.DeleteFunc(slices.Compact(vfs), func(vf string) bool {
+		driver, _ := os.Readlink(filepath.Join(pciDevices, vf, "driver"))
+		return filepath.Base(driver) == "vfio-pci"
+	}), nil
+}
+
+// nameAfterAddress gives a VF a unique name, as udev would. The kernel's ethN can clash with the
+// pod's eth0 on the way in, and with a newer VF on the way out.
+func nameAfterAddress(vf string) error {
+	links, _ := os.ReadDir(filepath.Join(pciDevices, vf, "net"))
+	if len(links) == 0 {
+		return fmt.Errorf("VF %s has no interface in the host's network namespace", vf)
+	}
+	name := "vf" + strings.NewReplacer(":", "", ".", "f").Replace(vf)
+	cmd := exec.Command("ip", "-batch", "-")
+	cmd.Stdin = strings.NewReader(fmt.Sprintf("link set %[1]s down\nlink set %[1]s name %s\n", links[0].Name(), name))
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("renaming VF %s: %w: %s", vf, err, out)
+	}
+	return nil
+}
