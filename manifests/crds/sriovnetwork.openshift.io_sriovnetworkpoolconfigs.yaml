@@ -1,0 +1,302 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: sriovnetworkpoolconfigs.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovNetworkPoolConfig
+    listKind: SriovNetworkPoolConfigList
+    plural: sriovnetworkpoolconfigs
+    singular: sriovnetworkpoolconfig
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.members
+      name: Members
+      type: integer
+    - jsonPath: .status.limit
+      name: Limit
+      type: integer
+    - jsonPath: .status.queued
+      name: Queued
+      type: integer
+    - jsonPath: .status.blocked
+      name: Blocked
+      type: integer
+    - jsonPath: .status.draining
+      name: Draining
+      type: integer
+    - jsonPath: .status.failed
+      name: Failed
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          SriovNetworkPoolConfig groups nodes and says how many of them may be drained at once, and when.
+          Nodes in no pool are drained one at a time.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The pool's nodes and its rules for draining them.
+            properties:
+              drain:
+                description: When drains may start, and what happens when one is held
+                  up.
+                properties:
+                  countUnavailable:
+                    description: Nodes that are NotReady, or that someone else cordoned,
+                      use up slots too.
+                    type: boolean
+                  fence:
+                    description: |-
+                      Cordon (default) keeps the node cordoned throughout. Devices lifts the cordon once the VFs are
+                      withdrawn, so that pods needing no VF keep landing. A reboot always keeps the cordon.
+                    enum:
+                    - Cordon
+                    - Devices
+                    type: string
+                  maxFailures:
+                    description: Failed nodes that halt the pool. The default is maxUnavailable,
+                      or 1 if that is unset.
+                    minimum: 1
+                    type: integer
+                  onTimeout:
+                    description: |-
+                      Release (default) gives back the node and its slot and tries again later. Force deletes the
+                      pods, past their PodDisruptionBudgets.
+                    enum:
+                    - Release
+                    - Force
+                    type: string
+                  paused:
+                    description: Start no new drain. Running drains finish.
+                    type: boolean
+                  timeout:
+                    description: |-
+                      How long a drain may be blocked or refused, such as "10m" (the default). A pod's own grace
+                      period does not count.
+                    type: string
+                  windows:
+                    description: Drains start only inside one of these. None means
+                      always.
+                    items:
+                      description: Window is a weekly period in which drains may start.
+                      properties:
+                        days:
+                          description: 'Days on which the window opens: Mon, Tue,
+                            Wed, Thu, Fri, Sat, Sun. None means every day.'
+                          items:
+                            type: string
+                          type: array
+                        end:
+                          description: When it closes, as "04:00". At or before start,
+                            it closes on the next day.
+                          type: string
+                        start:
+                          description: When it opens, as "22:00".
+                          type: string
+                        timeZone:
+                          description: IANA time zone, such as "Europe/Berlin". The
+                            default is UTC.
+                          type: string
+                      required:
+                      - end
+                      - start
+                      type: object
+                    type: array
+                type: object
+              maxUnavailable:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  Most nodes in a drain at once: a number, or "1%" to "100%" of the members, rounded down but
+                  never below 1. Unset is unlimited, and 0 drains nothing.
+                x-kubernetes-int-or-string: true
+              nodeSelector:
+                description: The pool's nodes; unset or empty selects all. A node
+                  in two pools is not drained.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              ovsHardwareOffloadConfig:
+                description: 'Open vSwitch hardware offload on OpenShift. Not supported:
+                  a pool that sets it has no members.'
+                properties:
+                  name:
+                    description: Name of the MachineConfigPool.
+                    type: string
+                type: object
+              rdmaMode:
+                description: |-
+                  Whether RDMA devices are shared by all network namespaces or exclusive to one. Changing it
+                  reboots the nodes; unset leaves them as they are.
+                enum:
+                - shared
+                - exclusive
+                type: string
+            type: object
+          status:
+            description: The pool's rollout.
+            properties:
+              blocked:
+                description: Nodes that cannot start a drain.
+                type: integer
+              conditions:
+                description: 'Ready: the pool is valid and no member has a change
+                  outstanding.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              draining:
+                description: Nodes that hold a slot.
+                type: integer
+              failed:
+                description: Nodes whose change failed and awaits a retry.
+                type: integer
+              limit:
+                description: Most nodes in a drain at once.
+                type: integer
+              members:
+                description: Nodes that the selector matches.
+                type: integer
+              observedGeneration:
+                description: The generation this status describes.
+                format: int64
+                type: integer
+              queued:
+                description: Nodes waiting for their turn.
+                type: integer
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

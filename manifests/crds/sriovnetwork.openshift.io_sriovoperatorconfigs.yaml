@@ -1,0 +1,207 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: sriovoperatorconfigs.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovOperatorConfig
+    listKind: SriovOperatorConfigList
+    plural: sriovoperatorconfigs
+    singular: sriovoperatorconfig
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.managedNodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          SriovOperatorConfig holds cluster-wide settings. Only the one named "default" counts, and without
+          it the defaults apply.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The settings.
+            properties:
+              configDaemonEnvVars:
+                additionalProperties:
+                  type: string
+                description: 'Environment of the agent. Not supported: set it on the
+                  agent''s DaemonSet.'
+                type: object
+              configDaemonNodeSelector:
+                additionalProperties:
+                  type: string
+                description: Labels of the nodes to manage. Empty selects Linux nodes
+                  labelled node-role.kubernetes.io/worker="".
+                type: object
+              configurationMode:
+                description: daemon (default) configures VFs from the agent. systemd
+                  is not supported.
+                enum:
+                - daemon
+                - systemd
+                type: string
+              devicePlugin:
+                description: 'Builtin (default): the agent advertises VFs. External:
+                  the stock sriov-network-device-plugin does.'
+                enum:
+                - Builtin
+                - External
+                type: string
+              disableDrain:
+                description: Change VFs and reboot at once, under running pods and
+                  with no pool limit.
+                type: boolean
+              disablePlugins:
+                description: Vendor plugins to switch off. Firmware is never changed,
+                  so they are always off.
+                items:
+                  description: PluginName names a vendor plugin of sriov-network-operator.
+                  enum:
+                  - mellanox
+                  type: string
+                type: array
+              enableInjector:
+                description: Add VF requests to pods from their network annotations.
+                  Not supported.
+                type: boolean
+              enableOperatorWebhook:
+                description: An omitted policy priority is 99 instead of 0, and a
+                  policy with numVfs 0 is refused. No webhook runs.
+                type: boolean
+              enableOvsOffload:
+                description: Not supported.
+                type: boolean
+              featureGates:
+                additionalProperties:
+                  type: boolean
+                description: Optional features by name. Switching on one that is not
+                  supported is reported in the Ready condition.
+                type: object
+              logLevel:
+                description: 0 logs at info level, 1 and 2 at debug level. Unset,
+                  --log-level decides.
+                maximum: 2
+                minimum: 0
+                type: integer
+              useCDI:
+                description: Hand out devices through the Container Device Interface.
+                  Not supported.
+                type: boolean
+            type: object
+          status:
+            description: What the operator made of them.
+            properties:
+              conditions:
+                description: 'Ready: every setting is in force. SingleNode: exactly
+                  one node is managed.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              injector:
+                description: Never filled.
+                type: string
+              managedNodes:
+                description: Nodes that configDaemonNodeSelector selects.
+                type: integer
+              observedGeneration:
+                description: The generation this status describes.
+                format: int64
+                type: integer
+              operatorWebhook:
+                description: Never filled.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

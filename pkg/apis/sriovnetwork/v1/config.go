@@ -1,0 +1,93 @@
+package v1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// SriovOperatorConfig holds cluster-wide settings. Only the one named "default" counts, and without
+// it the defaults apply.
+//
+// +genclient
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.managedNodes`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type SriovOperatorConfig struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// The settings.
+	Spec SriovOperatorConfigSpec `json:"spec,omitempty"`
+	// What the operator made of them.
+	Status SriovOperatorConfigStatus `json:"status,omitzero"`
+}
+
+// DevicePlugin says who advertises VFs to the kubelet.
+// +kubebuilder:validation:Enum=Builtin;External
+type DevicePlugin string
+
+// The device plugins.
+const (
+	DevicePluginBuiltin  DevicePlugin = "Builtin"
+	DevicePluginExternal DevicePlugin = "External"
+)
+
+// PluginName names a vendor plugin of sriov-network-operator.
+// +kubebuilder:validation:Enum=mellanox
+type PluginName string
+
+// SriovOperatorConfigSpec holds the settings.
+type SriovOperatorConfigSpec struct {
+	// Labels of the nodes to manage. Empty selects Linux nodes labelled node-role.kubernetes.io/worker="".
+	ConfigDaemonNodeSelector map[string]string `json:"configDaemonNodeSelector,omitempty"`
+	// Builtin (default): the agent advertises VFs. External: the stock sriov-network-device-plugin does.
+	DevicePlugin DevicePlugin `json:"devicePlugin,omitempty"`
+	// Change VFs and reboot at once, under running pods and with no pool limit.
+	DisableDrain bool `json:"disableDrain,omitempty"`
+	// 0 logs at info level, 1 and 2 at debug level. Unset, --log-level decides.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2
+	LogLevel *int `json:"logLevel,omitempty"`
+	// An omitted policy priority is 99 instead of 0, and a policy with numVfs 0 is refused. No webhook runs.
+	EnableOperatorWebhook bool `json:"enableOperatorWebhook,omitempty"`
+	// Add VF requests to pods from their network annotations. Not supported.
+	EnableInjector bool `json:"enableInjector,omitempty"`
+	// Hand out devices through the Container Device Interface. Not supported.
+	UseCDI bool `json:"useCDI,omitempty"`
+	// Not supported.
+	EnableOvsOffload bool `json:"enableOvsOffload,omitempty"`
+	// daemon (default) configures VFs from the agent. systemd is not supported.
+	// +kubebuilder:validation:Enum=daemon;systemd
+	ConfigurationMode string `json:"configurationMode,omitempty"`
+	// Vendor plugins to switch off. Firmware is never changed, so they are always off.
+	DisablePlugins []PluginName `json:"disablePlugins,omitempty"`
+	// Optional features by name. Switching on one that is not supported is reported in the Ready condition.
+	FeatureGates map[string]bool `json:"featureGates,omitempty"`
+	// Environment of the agent. Not supported: set it on the agent's DaemonSet.
+	ConfigDaemonEnvVars map[string]string `json:"configDaemonEnvVars,omitempty"`
+}
+
+// SriovOperatorConfigStatus reports on the settings.
+type SriovOperatorConfigStatus struct {
+	// The generation this status describes.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// Nodes that configDaemonNodeSelector selects.
+	ManagedNodes int `json:"managedNodes"`
+	// Never filled.
+	Injector string `json:"injector,omitempty"`
+	// Never filled.
+	OperatorWebhook string `json:"operatorWebhook,omitempty"`
+	// Ready: every setting is in force. SingleNode: exactly one node is managed.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// SriovOperatorConfigList is a list of SriovOperatorConfig.
+//
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+type SriovOperatorConfigList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []SriovOperatorConfig `json:"items"`
+}

@@ -1,0 +1,151 @@
+package v1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Values of syncStatus.
+const (
+	SyncInProgress = "InProgress"
+	SyncSucceeded  = "Succeeded"
+	SyncFailed     = "Failed"
+)
+
+// Values of rdmaMode.
+const (
+	RdmaShared    = "shared"
+	RdmaExclusive = "exclusive"
+)
+
+// SriovNetworkNodeState is what one node should have and what it has. It is named after the node.
+// The operator writes the spec from policies, and the node's agent writes the status.
+//
+// +genclient
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Sync Status",type=string,JSONPath=`.status.syncStatus`
+// +kubebuilder:printcolumn:name="Desired Sync State",type=string,JSONPath=`.metadata.annotations.sriovnetwork\.openshift\.io/desired-state`
+// +kubebuilder:printcolumn:name="Current Sync State",type=string,JSONPath=`.metadata.annotations.sriovnetwork\.openshift\.io/current-state`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type SriovNetworkNodeState struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// What the node should have. Edits are overwritten: change the policies instead.
+	Spec SriovNetworkNodeStateSpec `json:"spec"`
+	// What the agent read from the node.
+	Status SriovNetworkNodeStateStatus `json:"status,omitzero"`
+}
+
+// SriovNetworkNodeStateSpec says what becomes of each PF. A PF that it does not mention is left
+// alone, so an empty spec changes nothing.
+type SriovNetworkNodeStateSpec struct {
+	// PFs that policies configure.
+	Interfaces []Interface `json:"interfaces,omitempty"`
+	// PCI addresses of the PFs that no policy configures. Those that were configured before are reset.
+	Unclaimed []string `json:"unclaimed,omitempty"`
+	// PFs that stay as they are, because a policy that concerns them was refused. This overrides interfaces.
+	Held []HeldInterface `json:"held,omitempty"`
+	// Software bridges. Not supported.
+	Bridges Bridges `json:"bridges,omitzero"`
+	// Host-wide settings.
+	System System `json:"system,omitzero"`
+}
+
+// Interface is the configuration of one PF.
+type Interface struct {
+	// PCI address of the PF.
+	// +required
+	PciAddress string `json:"pciAddress"`
+	// Name of the PF.
+	Name string `json:"name,omitempty"`
+	// Number of VFs.
+	NumVfs int `json:"numVfs,omitempty"`
+	// Lowest acceptable MTU of the PF.
+	Mtu int `json:"mtu,omitempty"`
+	// Protocol of the port.
+	LinkType string `json:"linkType,omitempty"`
+	// Mode of the embedded switch; empty means legacy.
+	ESwitchMode string `json:"eSwitchMode,omitempty"`
+	// Something else creates the VFs and owns the PF.
+	ExternallyManaged bool `json:"externallyManaged,omitempty"`
+	// Ranges of VFs, one for each policy.
+	VfGroups []VfGroup `json:"vfGroups,omitempty"`
+}
+
+// VfGroup is a range of VFs that one policy configures.
+type VfGroup struct {
+	// The name pods ask for, without the prefix.
+	ResourceName string `json:"resourceName,omitempty"`
+	// The policy this group comes from.
+	PolicyName string `json:"policyName,omitempty"`
+	// netdevice or vfio-pci.
+	DeviceType string `json:"deviceType,omitempty"`
+	// First and last VF, as "a-b".
+	VfRange string `json:"vfRange,omitempty"`
+	// MTU of the VFs.
+	Mtu int `json:"mtu,omitempty"`
+	// Pods get the VFs' RDMA devices.
+	IsRdma bool `json:"isRdma,omitempty"`
+	// Kind of vDPA device on each VF.
+	VdpaType string `json:"vdpaType,omitempty"`
+	// Pods get /dev/vhost-net and /dev/net/tun.
+	NeedVhostNet bool `json:"needVhostNet,omitempty"`
+	// The kubelet gets no NUMA hint.
+	ExcludeTopology bool `json:"excludeTopology,omitempty"`
+}
+
+// HeldInterface is a PF that a refused policy keeps from changing.
+type HeldInterface struct {
+	// PCI address of the PF.
+	// +required
+	PciAddress string `json:"pciAddress"`
+	// The refused policy.
+	PolicyName string `json:"policyName,omitempty"`
+	// The reason on that policy's Ready condition.
+	Reason string `json:"reason,omitempty"`
+	// What is wrong.
+	Message string `json:"message,omitempty"`
+}
+
+// System holds host-wide settings.
+type System struct {
+	// Whether RDMA devices are shared by all network namespaces or exclusive to one.
+	// +kubebuilder:validation:Enum=shared;exclusive
+	RdmaMode string `json:"rdmaMode,omitempty"`
+}
+
+// SriovNetworkNodeStateStatus is the agent's report.
+type SriovNetworkNodeStateStatus struct {
+	// The generation the agent last planned for.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// The supported PFs found on the node.
+	Interfaces []InterfaceStatus `json:"interfaces,omitempty"`
+	// Software bridges. Never filled.
+	Bridges Bridges `json:"bridges,omitzero"`
+	// Host-wide settings in force.
+	System System `json:"system,omitzero"`
+	// What else a plan depends on.
+	Host HostStatus `json:"host,omitzero"`
+	// InProgress, Succeeded or Failed.
+	SyncStatus string `json:"syncStatus,omitempty"`
+	// Why syncStatus is Failed.
+	LastSyncError string `json:"lastSyncError,omitempty"`
+	// The change that the agent is asking a drain for.
+	PendingChange *PendingChange `json:"pendingChange,omitempty"`
+	// The last change that the agent carried out or failed at.
+	LastChange *LastChange `json:"lastChange,omitempty"`
+	// Ready: the spec is applied and read back, and the node is back in service.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// SriovNetworkNodeStateList is a list of SriovNetworkNodeState.
+//
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+type SriovNetworkNodeStateList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []SriovNetworkNodeState `json:"items"`
+}

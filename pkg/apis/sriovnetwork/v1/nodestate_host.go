@@ -1,0 +1,122 @@
+package v1
+
+// Values of linkAdminState.
+const (
+	LinkUp   = "up"
+	LinkDown = "down"
+)
+
+// Values of a VF's busy field.
+const (
+	BusyNamespace = "Namespace"
+	BusyVFIO      = "VFIO"
+)
+
+// InterfaceStatus is a PF as found on the node.
+type InterfaceStatus struct {
+	// PCI address of the PF.
+	// +required
+	PciAddress string `json:"pciAddress"`
+	// Name of its network interface.
+	Name string `json:"name,omitempty"`
+	// Alternative names of its network interface.
+	AltNames []string `json:"altNames,omitempty"`
+	// MAC address.
+	Mac string `json:"mac,omitempty"`
+	// Kernel driver.
+	Driver string `json:"driver,omitempty"`
+	// PCI vendor id.
+	Vendor string `json:"vendor,omitempty"`
+	// PCI device id.
+	DeviceID string `json:"deviceID,omitempty"`
+	// Cloud network. Never filled.
+	NetFilter string `json:"netFilter,omitempty"`
+	// MTU.
+	Mtu int `json:"mtu,omitempty"`
+	// Number of VFs that exist.
+	NumVfs int `json:"numVfs,omitempty"`
+	// Most VFs the PF can have.
+	TotalVfs int `json:"totalvfs,omitempty"`
+	// Link speed, such as "25000 Mb/s"; empty if unknown.
+	LinkSpeed string `json:"linkSpeed,omitempty"`
+	// ETH or IB.
+	LinkType string `json:"linkType,omitempty"`
+	// up or down.
+	LinkAdminState string `json:"linkAdminState,omitempty"`
+	// Mode of the embedded switch; empty if the driver does not say.
+	ESwitchMode string `json:"eSwitchMode,omitempty"`
+	// Something else creates the VFs.
+	ExternallyManaged bool `json:"externallyManaged,omitempty"`
+	// The VFs.
+	VFs []VirtualFunction `json:"Vfs,omitempty"`
+	// The PF carries the node's default route, so its MTU is never lowered.
+	DefaultRoute bool `json:"defaultRoute,omitempty"`
+	// An IOMMU translates for the PF, as vfio-pci requires.
+	IOMMU bool `json:"iommu,omitempty"`
+	// Why the PF could not be read. The other fields are then the last known, and the PF is left alone.
+	ReadError string `json:"readError,omitempty"`
+	// The host's record of the PF; absent if it was never configured.
+	Record *InterfaceRecord `json:"record,omitempty"`
+}
+
+// InterfaceRecord marks a PF as configured by the agent.
+type InterfaceRecord struct {
+	// The last configuration that was read back; absent until the first succeeds.
+	Applied *Interface `json:"applied,omitempty"`
+	// The PF's MTU before the agent first raised it. A reset restores it.
+	InitialMtu int `json:"initialMtu,omitempty"`
+}
+
+// VirtualFunction is a VF as found on the node.
+type VirtualFunction struct {
+	// PCI address of the VF.
+	// +required
+	PciAddress string `json:"pciAddress"`
+	// Index of the VF on its PF.
+	// +required
+	VfID int `json:"vfID"`
+	// Name of its network interface; empty on vfio-pci and inside a pod.
+	Name string `json:"name,omitempty"`
+	// MAC address of its network interface.
+	Mac string `json:"mac,omitempty"`
+	// MAC address that the PF assigns it; empty if unknown.
+	AdminMac string `json:"adminMac,omitempty"`
+	// Kernel driver.
+	Driver string `json:"driver,omitempty"`
+	// PCI vendor id.
+	Vendor string `json:"vendor,omitempty"`
+	// PCI device id.
+	DeviceID string `json:"deviceID,omitempty"`
+	// MTU of its network interface.
+	Mtu int `json:"mtu,omitempty"`
+	// Kind of vDPA device. Never filled.
+	VdpaType string `json:"vdpaType,omitempty"`
+	// Name of its switchdev representor. Never filled.
+	RepresentorName string `json:"representorName,omitempty"`
+	// InfiniBand GUID. Never filled.
+	GUID string `json:"guid,omitempty"`
+	// VLAN. Never filled.
+	Vlan int `json:"Vlan,omitempty"`
+	// The pod that the kubelet gave it to, as "namespace/name".
+	Assigned string `json:"assigned,omitempty"`
+	// The resource under which that pod got it.
+	AssignedResource string `json:"assignedResource,omitempty"`
+	// Namespace if it is in another network namespace, VFIO if a process has it open.
+	Busy string `json:"busy,omitempty"`
+}
+
+// HostStatus holds the facts, besides PFs, that planning needs.
+type HostStatus struct {
+	// The arguments of the running kernel that concern the IOMMU and RDMA.
+	KernelArgs []string `json:"kernelArgs,omitempty"`
+	// The platform's IOMMU is Intel's, which takes an extra kernel argument.
+	IntelIOMMU bool `json:"intelIOMMU,omitempty"`
+	// The program that edits kernel arguments; empty if the host has none.
+	BootTool string `json:"bootTool,omitempty"`
+	// The prefix of the resource names that the agent advertises.
+	ResourcePrefix string `json:"resourcePrefix,omitempty"`
+	// Why the host's settings could not be read. No reboot is planned meanwhile.
+	ReadError string `json:"readError,omitempty"`
+	// Why the kubelet did not say which pods hold VFs. No VF is changed meanwhile.
+	KubeletError string `json:"kubeletError,omitempty"`
+}

@@ -1,0 +1,124 @@
+package v1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// Values of deviceType, eSwitchMode and linkType.
+const (
+	DeviceTypeNetdevice = "netdevice"
+	DeviceTypeVFIO      = "vfio-pci"
+	ESwitchLegacy       = "legacy"
+	ESwitchSwitchdev    = "switchdev"
+	LinkTypeEthernet    = "ETH"
+	LinkTypeInfiniBand  = "IB"
+)
+
+// SriovNetworkNodePolicy asks for virtual functions (VFs) on the network ports (PFs) that it selects,
+// and offers them to pods under one resource name.
+//
+// +genclient
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Resource",type=string,JSONPath=`.spec.resourceName`
+// +kubebuilder:printcolumn:name="VFs",type=integer,JSONPath=`.spec.numVfs`
+// +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.matchedNodes`
+// +kubebuilder:printcolumn:name="Applied",type=integer,JSONPath=`.status.readyNodes`
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type SriovNetworkNodePolicy struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// Which ports to configure, and how.
+	Spec SriovNetworkNodePolicySpec `json:"spec,omitempty"`
+	// How far the policy has got.
+	Status SriovNetworkNodePolicyStatus `json:"status,omitzero"`
+}
+
+// SriovNetworkNodePolicySpec selects PFs and describes their VFs.
+type SriovNetworkNodePolicySpec struct {
+	// The name pods ask for, without the prefix: "fast" becomes "openshift.io/fast".
+	// +required
+	ResourceName string `json:"resourceName"`
+	// Labels that a node must all have. {} selects every managed node.
+	// +required
+	NodeSelector map[string]string `json:"nodeSelector"`
+	// The PFs to configure. A PF must match every field that is set.
+	// +required
+	NicSelector NicSelector `json:"nicSelector"`
+	// VFs on each PF. Changing the count destroys every VF of that PF, so their pods are drained first.
+	// +required
+	// +kubebuilder:validation:Minimum=0
+	NumVfs int `json:"numVfs"`
+	// Decides between policies that claim the same VFs: the lower number wins, then the later name.
+	// Omitted, it is 0, or 99 when the SriovOperatorConfig sets enableOperatorWebhook.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=99
+	Priority *int `json:"priority,omitempty"`
+	// MTU of the VFs. The PF's MTU is raised to it if lower.
+	// +kubebuilder:validation:Minimum=1
+	Mtu int `json:"mtu,omitempty"`
+	// Driver of the VFs: netdevice for the kernel's own, vfio-pci for DPDK and virtual machines.
+	// +kubebuilder:validation:Enum=netdevice;vfio-pci
+	// +kubebuilder:default=netdevice
+	DeviceType string `json:"deviceType,omitempty"`
+	// Protocol of the port. InfiniBand is not supported.
+	// +kubebuilder:validation:Enum=eth;ETH;ib;IB
+	LinkType string `json:"linkType,omitempty"`
+	// Mode of the card's embedded switch; empty means legacy. switchdev is not supported.
+	// +kubebuilder:validation:Enum=legacy;switchdev
+	ESwitchMode string `json:"eSwitchMode,omitempty"`
+	// Kind of vDPA device to create on each VF. Not supported.
+	// +kubebuilder:validation:Enum=virtio;vhost
+	VdpaType string `json:"vdpaType,omitempty"`
+	// Give pods the RDMA devices of their VFs.
+	IsRdma bool `json:"isRdma,omitempty"`
+	// Give pods /dev/vhost-net and /dev/net/tun.
+	NeedVhostNet bool `json:"needVhostNet,omitempty"`
+	// Do not tell the kubelet which NUMA node the VFs belong to.
+	ExcludeTopology bool `json:"excludeTopology,omitempty"`
+	// Something else creates the VFs and owns the PF. Only the VFs' driver, MTU and MAC are set.
+	ExternallyManaged bool `json:"externallyManaged,omitempty"`
+	// A software bridge on each PF. Not supported.
+	Bridge Bridge `json:"bridge,omitzero"`
+}
+
+// NicSelector picks PFs. Fields are ANDed, list items ORed, and an empty selector picks nothing.
+type NicSelector struct {
+	// PCI vendor id, such as "8086" or "15b3".
+	Vendor string `json:"vendor,omitempty"`
+	// PCI device id of the PF, such as "158b".
+	DeviceID string `json:"deviceID,omitempty"`
+	// PCI addresses of PFs, such as "0000:3b:00.0".
+	RootDevices []string `json:"rootDevices,omitempty"`
+	// Names or alternative names of PFs. "ens1f0#2-5" claims only VFs 2 to 5.
+	PfNames []string `json:"pfNames,omitempty"`
+	// A cloud network, as "openstack/NetworkID:<id>" or "aws/NetworkID:<id>". Not supported.
+	NetFilter string `json:"netFilter,omitempty"`
+}
+
+// SriovNetworkNodePolicyStatus reports a policy's rollout.
+type SriovNetworkNodePolicyStatus struct {
+	// The generation this status describes.
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+	// The priority in force, with its default filled in.
+	Priority *int `json:"priority,omitempty"`
+	// Nodes with at least one PF that the policy selects.
+	MatchedNodes int `json:"matchedNodes"`
+	// Matched nodes on which the policy is applied and read back.
+	ReadyNodes int `json:"readyNodes"`
+	// Accepted: the policy passed its checks. Ready: every matched node has it.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// SriovNetworkNodePolicyList is a list of SriovNetworkNodePolicy.
+//
+// +k8s:deepcopy-gen:interfaces=k8s.io/apimachinery/pkg/runtime.Object
+type SriovNetworkNodePolicyList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []SriovNetworkNodePolicy `json:"items"`
+}

@@ -1,0 +1,111 @@
+package v1
+
+// Annotations of the drain protocol, shared with sriov-network-operator and external drainers.
+const (
+	// AnnotationNodeRequest, on a Node, holds the agent's Request.
+	AnnotationNodeRequest = GroupName + "/state"
+	// AnnotationDesiredState, on a node state, repeats the agent's Request.
+	AnnotationDesiredState = GroupName + "/desired-state"
+	// AnnotationCurrentState, on a node state, holds the drainer's Progress.
+	AnnotationCurrentState = GroupName + "/current-state"
+	// AnnotationExternalDrainer is "true" on a node state that another drainer serves.
+	AnnotationExternalDrainer = GroupName + "/use-external-drainer"
+	// AnnotationKeepStateUntil is when the state of a node that is no longer managed will be deleted.
+	AnnotationKeepStateUntil = GroupName + "/keep-state-until"
+	// AnnotationMachinePoolState is "Paused" on a MachineConfigPool paused for a drain, then "Idle".
+	AnnotationMachinePoolState = GroupName + "/state"
+)
+
+// Annotations that people set.
+const (
+	// AnnotationDrainPriority, on a Node, is an integer. Higher drains first; the default is 0.
+	AnnotationDrainPriority = GroupName + "/drain-priority"
+	// AnnotationRetry, on a node state, asks for another try at a failed change. The agent removes it.
+	AnnotationRetry = GroupName + "/retry"
+)
+
+// Annotations that the operator sets.
+const (
+	// AnnotationGrantedChange, on a node state, is the id of the change that DrainComplete covers.
+	AnnotationGrantedChange = GroupName + "/granted-change"
+	// AnnotationDrain, on a node state, names the SriovNodeDrain that wrote its Progress.
+	AnnotationDrain = GroupName + "/drain"
+	// AnnotationSingleNode is "true" on the state of a cluster's only Node, which reboots undrained.
+	AnnotationSingleNode = GroupName + "/single-node"
+	// AnnotationCordonedBy, on a Node, names the SriovNodeDrain that cordoned it.
+	AnnotationCordonedBy = GroupName + "/cordoned-by"
+	// AnnotationPluginFencedBy, on a Node, names the SriovNodeDrain that switched the stock device plugin off.
+	AnnotationPluginFencedBy = GroupName + "/device-plugin-fenced-by"
+	// AnnotationPluginRevision, on a node state, identifies what the stock device plugin was last restarted for.
+	AnnotationPluginRevision = GroupName + "/device-plugin-revision"
+)
+
+// Labels.
+const (
+	// LabelAgent is LabelEnabled on the Nodes that run the agent.
+	LabelAgent = GroupName + "/agent"
+	// LabelDevicePlugin is LabelEnabled on the Nodes that run the stock device plugin.
+	LabelDevicePlugin = GroupName + "/device-plugin"
+	// LabelNode, on a SriovNodeDrain, is its node's name, shortened if over 63 characters.
+	LabelNode = GroupName + "/node"
+
+	LabelEnabled  = "Enabled"
+	LabelDisabled = "Disabled"
+)
+
+// Request is what an agent asks of the drainer.
+type Request string
+
+// The requests.
+const (
+	RequestIdle   Request = "Idle"
+	RequestDrain  Request = "Drain_Required"
+	RequestReboot Request = "Reboot_Required"
+)
+
+// Progress is the drainer's answer to a Request.
+type Progress string
+
+// The answers.
+const (
+	ProgressIdle     Progress = "Idle"
+	ProgressDraining Progress = "Draining"
+	ProgressComplete Progress = "DrainComplete"
+)
+
+// Condition types.
+const (
+	// ConditionReady is true when an object has taken full effect.
+	ConditionReady = "Ready"
+	// ConditionAccepted is true once a policy's generation has passed its checks against the cluster.
+	ConditionAccepted = "Accepted"
+	// ConditionSingleNode is true on the SriovOperatorConfig when it selects exactly one node.
+	ConditionSingleNode = "SingleNode"
+)
+
+// Condition reasons of policies, pools, node states and the operator's configuration.
+const (
+	ReasonApplied        = "Applied"
+	ReasonAccepted       = "Accepted"
+	ReasonProgressing    = "Progressing"
+	ReasonBlocked        = "Blocked"
+	ReasonHalted         = "Halted"
+	ReasonFailed         = "Failed"
+	ReasonInvalid        = "Invalid"
+	ReasonUnsupported    = "Unsupported"
+	ReasonNoMatch        = "NoMatch"
+	ReasonCannotBeMet    = "CannotBeMet"
+	ReasonConflict       = "Conflict"
+	ReasonOverridden     = "Overridden"
+	ReasonIgnored        = "Ignored"
+	ReasonSchemaOutdated = "SchemaOutdated"
+	ReasonConfigReady    = "OperatorConfigReady"
+	ReasonOneNode        = "OneNode"
+	ReasonNotOneNode     = "NotOneNode"
+)
+
+// DefaultName is the name of the only SriovOperatorConfig, and of a policy that is ignored.
+const DefaultName = "default"
+
+// EventSource is the source component of every Event.
+const EventSource = "sluice"
