@@ -616,6 +616,9 @@ spec:
                             it. A reset restores it.
                           type: integer
                       type: object
+                    syncError:
+                      description: Why the spec cannot be applied to this PF.
+                      type: string
                     totalvfs:
                       description: Most VFs the PF can have.
                       type: integer
@@ -730,6 +733,10 @@ spec:
                 required:
                 - id
                 type: object
+              revision:
+                description: Changes whenever the agent has configured, restored or
+                  repaired VFs.
+                type: string
               syncStatus:
                 description: InProgress, Succeeded or Failed.
                 type: string

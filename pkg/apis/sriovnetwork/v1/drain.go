@@ -175,6 +175,8 @@ const (
 	CauseAdopted Cause = "Adopted"
 	// CauseExternal: an external drainer did it, and the entry only reports it.
 	CauseExternal Cause = "External"
+	// CauseCordonLifted: someone lifted the cordon in mid-drain, and it is put back.
+	CauseCordonLifted Cause = "CordonLifted"
 	// CauseDeviceFence: the cordon is lifted early, as the pool's fence is Devices.
 	CauseDeviceFence Cause = "DeviceFence"
 )

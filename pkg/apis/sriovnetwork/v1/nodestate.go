@@ -135,6 +135,8 @@ type SriovNetworkNodeStateStatus struct {
 	PendingChange *PendingChange `json:"pendingChange,omitempty"`
 	// The last change that the agent carried out or failed at.
 	LastChange *LastChange `json:"lastChange,omitempty"`
+	// Changes whenever the agent has configured, restored or repaired VFs.
+	Revision string `json:"revision,omitempty"`
 	// Ready: the spec is applied and read back, and the node is back in service.
 	// +listType=map
 	// +listMapKey=type

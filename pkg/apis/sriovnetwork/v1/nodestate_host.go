@@ -55,6 +55,8 @@ type InterfaceStatus struct {
 	IOMMU bool `json:"iommu,omitempty"`
 	// Why the PF could not be read. The other fields are then the last known, and the PF is left alone.
 	ReadError string `json:"readError,omitempty"`
+	// Why the spec cannot be applied to this PF.
+	SyncError string `json:"syncError,omitempty"`
 	// The host's record of the PF; absent if it was never configured.
 	Record *InterfaceRecord `json:"record,omitempty"`
 }

@@ -1,0 +1,190 @@
+// Package pool interprets SriovNetworkPoolConfigs.
+package pool
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+)
+
+// DefaultTimeout is how long a drain may be held up when its pool does not say.
+const DefaultTimeout = 10 * time.Minute
+
+// Pool is a SriovNetworkPoolConfig with its defaults filled in.
+type Pool struct {
+	// Name is empty for the nodes that are in no pool.
+	Name             string
+	Generation       int64
+	RdmaMode         string
+	Paused           bool
+	Fence            sriovv1.Fence
+	Timeout          time.Duration
+	OnTimeout        sriovv1.TimeoutAction
+	CountUnavailable bool
+	Windows          Windows
+	// Unsupported names a field that is not acted on. Such a pool has no members.
+	Unsupported string
+	// Err says what is wrong with the spec. Such a pool drains nothing.
+	Err error
+
+	selector    labels.Selector
+	limit       *limit // nil is unlimited
+	maxFailures int    // 0 is the default
+}
+
+type limit struct {
+	value   int
+	percent bool
+}
+
+// Rest returns the pool of the nodes that are in no pool.
+func Rest() *Pool {
+	return &Pool{Fence: sriovv1.FenceCordon, Timeout: DefaultTimeout, OnTimeout: sriovv1.TimeoutRelease, limit: &limit{value: 1}}
+}
+
+// Parse interprets a pool. What is wrong with it is in the result.
+func Parse(config *sriovv1.SriovNetworkPoolConfig) *Pool {
+	spec, drain := config.Spec, config.Spec.Drain
+	p := &Pool{
+		Name: config.Name, Generation: config.Generation, RdmaMode: spec.RdmaMode,
+		Paused: drain.Paused, CountUnavailable: drain.CountUnavailable,
+		Fence: cmp.Or(drain.Fence, sriovv1.FenceCordon), OnTimeout: cmp.Or(drain.OnTimeout, sriovv1.TimeoutRelease),
+		Timeout: DefaultTimeout, selector: labels.Everything(),
+	}
+	check := func(field string, err error) {
+		if err != nil && p.Err == nil {
+			p.Err = fmt.Errorf("%s: %w", field, err)
+		}
+	}
+	if spec.NodeSelector != nil {
+		// A selector that cannot be read might have meant any node, so it stays Everything and blocks them all.
+		selector, err := metav1.LabelSelectorAsSelector(spec.NodeSelector)
+		if check("spec.nodeSelector", err); err == nil {
+			p.selector = selector
+		}
+	}
+	var err error
+	p.limit, err = parseLimit(spec.MaxUnavailable)
+	check("spec.maxUnavailable", err)
+	if drain.Timeout != "" {
+		if timeout, err := time.ParseDuration(drain.Timeout); err != nil || timeout <= 0 {
+			check("spec.drain.timeout", fmt.Errorf("%q is not a positive duration such as 10m", drain.Timeout))
+		} else {
+			p.Timeout = timeout
+		}
+	}
+	if drain.MaxFailures != nil {
+		p.maxFailures = *drain.MaxFailures
+	}
+	for i, spec := range drain.Windows {
+		w, err := parseWindow(spec)
+		if check(fmt.Sprintf("spec.drain.windows[%d]", i), err); err == nil {
+			p.Windows = append(p.Windows, w)
+		}
+	}
+	if spec.OvsHardwareOffloadConfig.Name != "" {
+		p.Unsupported, p.selector = "spec.ovsHardwareOffloadConfig", labels.Nothing()
+	}
+	return p
+}
+
+func parseLimit(value *intstr.IntOrString) (*limit, error) {
+	if value == nil {
+		return nil, nil
+	}
+	if value.Type == intstr.Int {
+		if value.IntVal < 0 {
+			return &limit{}, errors.New("must not be negative")
+		}
+		return &limit{value: int(value.IntVal)}, nil
+	}
+	digits, ok := strings.CutSuffix(value.StrVal, "%")
+	percent, err := strconv.Atoi(digits)
+	if !ok || err != nil || percent < 1 || percent > 100 {
+		return &limit{}, fmt.Errorf("%q is neither a number without quotes nor a percentage from 1%% to 100%%", value.StrVal)
+	}
+	return &limit{value: percent, percent: true}, nil
+}
+
+// Limit is how many of that many members may be in a drain at once.
+func (p *Pool) Limit(members int) int {
+	switch {
+	case p.limit == nil:
+		return members
+	case p.limit.percent:
+		return max(1, members*p.limit.value/100)
+	default:
+		return p.limit.value
+	}
+}
+
+// MaxFailures is how many failed nodes halt the pool.
+func (p *Pool) MaxFailures(members int) int {
+	switch {
+	case p.maxFailures > 0:
+		return p.maxFailures
+	case p.limit == nil:
+		return 1
+	default:
+		return max(1, p.Limit(members))
+	}
+}
+
+// String names the pool in a sentence.
+func (p *Pool) String() string {
+	if p.Name == "" {
+		return "the default pool"
+	}
+	return "pool " + p.Name
+}
+
+// Set is every pool of a cluster.
+type Set struct {
+	// Named is in name order.
+	Named []*Pool
+	Rest  *Pool
+}
+
+// NewSet interprets pools.
+func NewSet(configs []*sriovv1.SriovNetworkPoolConfig) *Set {
+	set := &Set{Rest: Rest()}
+	for _, config := range configs {
+		set.Named = append(set.Named, Parse(config))
+	}
+	slices.SortFunc(set.Named, func(a, b *Pool) int { return cmp.Compare(a.Name, b.Name) })
+	return set
+}
+
+// Of returns the pools of a node with these labels: Rest if no other, and several only by mistake.
+func (s *Set) Of(nodeLabels map[string]string) []*Pool {
+	var pools []*Pool
+	for _, p := range s.Named {
+		if p.selector.Matches(labels.Set(nodeLabels)) {
+			pools = append(pools, p)
+		}
+	}
+	if pools == nil {
+		return []*Pool{s.Rest}
+	}
+	return pools
+}
+
+// RdmaMode is the mode that a node with these labels should have. While its pool is in doubt
+// it keeps the previous one.
+func (s *Set) RdmaMode(nodeLabels map[string]string, previous string) string {
+	pools := s.Of(nodeLabels)
+	if len(pools) > 1 || pools[0].Err != nil {
+		return previous
+	}
+	return pools[0].RdmaMode
+}

@@ -1,0 +1,141 @@
+// Package workload reduces pods to what drains depend on.
+package workload
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+)
+
+// Pod is a small part of a pod, because the operator caches every pod of the cluster.
+type Pod struct {
+	// ObjectMeta has the identity, labels, creation and deletion times, and nothing else.
+	metav1.ObjectMeta
+	NodeName string
+	Phase    corev1.PodPhase
+	Ready    bool
+	Static   bool
+	// Owner is the controller, as "Kind/name".
+	Owner string
+	// Devices holds the extended resources that the pod asks for, in any kind of container.
+	Devices []Request
+}
+
+// Request is how many devices of a resource a pod holds at its peak.
+type Request struct {
+	Resource string
+	Count    int
+}
+
+// FromPod reduces a pod.
+func FromPod(pod *corev1.Pod) *Pod {
+	_, static := pod.Annotations[corev1.MirrorPodAnnotationKey]
+	reduced := &Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
+			Labels: pod.Labels, CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp,
+		},
+		NodeName: pod.Spec.NodeName,
+		Phase:    pod.Status.Phase,
+		Static:   static,
+		Devices:  requests(&pod.Spec),
+		Ready: slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		}),
+	}
+	if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+		reduced.Owner = owner.Kind + "/" + owner.Name
+	}
+	return reduced
+}
+
+// requests follows the kubelet: sidecars keep their devices, and a plain init container
+// passes its own on to the containers after it.
+func requests(spec *corev1.PodSpec) []Request {
+	kept, peak := map[string]int{}, map[string]int{}
+	add := func(container *corev1.Container, keeps bool) {
+		// For extended resources a request, if given, must equal the limit.
+		for name, quantity := range container.Resources.Limits {
+			if resource := string(name); strings.Contains(resource, "/") && !quantity.IsZero() {
+				total := kept[resource] + int(quantity.Value())
+				peak[resource] = max(peak[resource], total)
+				if keeps {
+					kept[resource] = total
+				}
+			}
+		}
+	}
+	for i := range spec.InitContainers {
+		policy := spec.InitContainers[i].RestartPolicy
+		add(&spec.InitContainers[i], policy != nil && *policy == corev1.ContainerRestartPolicyAlways)
+	}
+	for i := range spec.Containers {
+		add(&spec.Containers[i], true)
+	}
+	var all []Request
+	for resource, count := range peak {
+		all = append(all, Request{Resource: resource, Count: count})
+	}
+	slices.SortFunc(all, func(a, b Request) int { return cmp.Compare(a.Resource, b.Resource) })
+	return all
+}
+
+// Key is "namespace/name".
+func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
+
+// Ref addresses this pod and no replacement.
+func (p *Pod) Ref() sriovv1.PodRef {
+	return sriovv1.PodRef{Namespace: p.Namespace, Name: p.Name, UID: p.UID}
+}
+
+// Finished reports whether every container has ended for good, so that the pod holds nothing.
+func (p *Pod) Finished() bool { return p.Phase == corev1.PodSucceeded || p.Phase == corev1.PodFailed }
+
+// Terminating reports whether the pod has been asked to stop.
+func (p *Pod) Terminating() bool { return p.DeletionTimestamp != nil }
+
+// OfDaemonSet reports whether a DaemonSet controls the pod.
+func (p *Pod) OfDaemonSet() bool { return IsDaemonSet(p.Owner) }
+
+// IsDaemonSet reports whether a pod's Owner is a DaemonSet.
+func IsDaemonSet(owner string) bool { return strings.HasPrefix(owner, "DaemonSet/") }
+
+// IsSluice reports whether the pod is one of Sluice's own, given the operator's namespace.
+func (p *Pod) IsSluice(namespace string) bool {
+	return p.Namespace == namespace && p.Labels["app.kubernetes.io/name"] == "sluice"
+}
+
+// IsStockPlugin reports whether the pod runs the stock device plugin, given the operator's namespace.
+func (p *Pod) IsStockPlugin(namespace string) bool {
+	return p.Namespace == namespace && p.Labels["app"] == "sriov-device-plugin"
+}
+
+// AsksUnder reports whether the pod asks for any resource with the given prefix, such as "openshift.io".
+func (p *Pod) AsksUnder(prefix string) bool {
+	return slices.ContainsFunc(p.Devices, func(r Request) bool { return HasPrefix(r.Resource, prefix) })
+}
+
+// HasPrefix reports whether a full resource name has the given prefix.
+func HasPrefix(resource, prefix string) bool {
+	domain, _, _ := strings.Cut(resource, "/")
+	return domain == prefix
+}
+
+// Compare orders pods by namespace and name.
+func Compare(a, b *Pod) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}
+
+// Keys lists the pods' keys.
+func Keys(pods []*Pod) []string {
+	keys := make([]string, len(pods))
+	for i, pod := range pods {
+		keys[i] = pod.Key()
+	}
+	return keys
+}
