@@ -1,0 +1,208 @@
+package nic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	pciClassNetwork  = 0x02
+	arpTypeIB        = 32
+	flagUp           = 0x1
+	maxStackingDepth = 8
+	readAttempts     = 5
+)
+
+// Discover lists the PFs in address order. One that cannot be read is listed with its Err set,
+// so that it is not mistaken for one that is gone.
+func (h *Host) Discover(ctx context.Context) ([]PF, error) {
+	addresses, err := h.kernel.ReadDir(pciDevices)
+	if err != nil {
+		return nil, fmt.Errorf("list PCI devices: %w", err)
+	}
+	slices.Sort(addresses)
+	addresses = slices.DeleteFunc(addresses, func(address string) bool { return !h.mayBePF(address) })
+
+	pfs := make([]PF, len(addresses))
+	var reads sync.WaitGroup
+	for i, address := range addresses {
+		reads.Go(func() { pfs[i] = h.Read(ctx, address) })
+	}
+	reads.Wait()
+	return pfs, ctx.Err()
+}
+
+func (h *Host) mayBePF(address string) bool {
+	a := attributes{fs: h.kernel}
+	if a.target(devicePath(address, "physfn")) != "" {
+		return false
+	}
+	return a.numberOr(devicePath(address, "class"), 0)>>16 == pciClassNetwork || a.err != nil
+}
+
+// Read reads one PF and its VFs.
+func (h *Host) Read(ctx context.Context, address string) PF {
+	for attempt := 1; ; attempt++ {
+		pf, err := exclusive(ctx, h, address, "read "+address, h.patience.Base, func() (PF, error) { return h.readPF(address) })
+		if err == nil {
+			return pf
+		}
+		// An interface that is renamed, or moves into a pod, vanishes from under any read that it overlaps.
+		vanished := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV) || errors.Is(err, syscall.EINVAL)
+		if !vanished || attempt == readAttempts {
+			return PF{Device: Device{Address: address}, Err: err}
+		}
+		time.Sleep(time.Duration(attempt) * 20 * time.Millisecond)
+	}
+}
+
+func (h *Host) readPF(address string) (PF, error) {
+	a := &attributes{fs: h.kernel}
+	if a.target(devicePath(address, "physfn")) != "" {
+		return PF{}, errors.New("it is a VF")
+	}
+	device, _ := a.device(address)
+	if device.Link.Name == "" {
+		a.note(errors.New("it has no network interface"))
+		return PF{}, a.err
+	}
+	link := devicePath(address, "net", device.Link.Name)
+	pf := PF{
+		Device:     device,
+		Up:         a.number(link+"/flags")&flagUp != 0,
+		InfiniBand: a.number(link+"/type") == arpTypeIB,
+		NUMANode:   a.numberOr(devicePath(address, "numa_node"), -1),
+		TotalVFs:   a.numberOr(devicePath(address, "sriov_totalvfs"), 0),
+	}
+	var err error
+	pf.AltNames, err = h.kernel.AltNames(device.Link.Index)
+	a.note(err)
+	routed, err := h.kernel.DefaultRouteLinks()
+	a.note(err)
+	pf.DefaultRoute = a.carries(device.Link.Name, routed, maxStackingDepth)
+
+	// Many drivers do not answer these three, so a failure leaves only that field unknown.
+	pf.SpeedMbps, _ = h.kernel.SpeedMbps(device.Link.Name)
+	pf.ESwitchMode, _ = h.kernel.ESwitchMode(address)
+	adminMACs, _ := h.kernel.AdminMACs(device.Link.Index)
+
+	for index := range a.numberOr(devicePath(address, "sriov_numvfs"), 0) {
+		vf := h.readVF(a, address, index)
+		vf.AdminMAC = adminMACs[index]
+		pf.VFs = append(pf.VFs, vf)
+	}
+	return pf, a.err
+}
+
+func (h *Host) readVF(a *attributes, pf string, index int) VF {
+	address := a.vfAddress(pf, index)
+	if a.err != nil {
+		return VF{}
+	}
+	vf := VF{Index: index}
+	vf.Device, vf.Elsewhere = a.device(address)
+	// Probing the group would make a starting process fail to open it, so probe only
+	// a device that is enabled: vfio-pci enables it on open.
+	if vf.Driver == DriverVFIO && a.number(devicePath(address, "enable")) > 0 {
+		open, err := h.kernel.VFIOGroupOpen(vf.IOMMUGroup)
+		a.note(err)
+		vf.Open = open
+	}
+	return vf
+}
+
+func (a *attributes) vfAddress(pf string, index int) string {
+	address := a.target(devicePath(pf, "virtfn"+strconv.Itoa(index)))
+	if address == "" {
+		a.note(fmt.Errorf("VF %d does not exist", index))
+	}
+	return address
+}
+
+func (a *attributes) device(address string) (device Device, elsewhere bool) {
+	device = Device{
+		Address:    address,
+		Vendor:     a.id(devicePath(address, "vendor")),
+		DeviceID:   a.id(devicePath(address, "device")),
+		Driver:     a.target(devicePath(address, "driver")),
+		IOMMUGroup: a.target(devicePath(address, "iommu_group")),
+	}
+	device.Link, elsewhere = a.link(address)
+	return device, elsewhere
+}
+
+// link reads a device's interface. sysfs hides the interfaces of other network namespaces but keeps
+// their net directory, which tells one that has moved from one that has yet to appear.
+func (a *attributes) link(address string) (link Link, elsewhere bool) {
+	names, exists := a.entries(devicePath(address, "net"))
+	if len(names) > 1 {
+		names = slices.DeleteFunc(names, func(name string) bool { return a.isRepresentor(address, name) })
+	}
+	if len(names) == 0 {
+		return Link{}, exists
+	}
+	dir := devicePath(address, "net", names[0])
+	return Link{
+		Name:  names[0],
+		Index: a.number(dir + "/ifindex"),
+		MAC:   a.text(dir + "/address"),
+		MTU:   a.number(dir + "/mtu"),
+	}, false
+}
+
+// isRepresentor goes by the port name: "p0" is an uplink, "pf0vf3" a representor. Drivers
+// without port names fail the read.
+func (a *attributes) isRepresentor(address, name string) bool {
+	port, err := a.fs.ReadFile(devicePath(address, "net", name, "phys_port_name"))
+	return err == nil && strings.Contains(port, "pf")
+}
+
+// carries reports whether one of the routed links is this interface or is stacked on it.
+func (a *attributes) carries(name string, routed []int, depth int) bool {
+	// An Open vSwitch bridge does not show as its ports' upper, so assume that it is routed.
+	if name == "ovs-system" || slices.Contains(routed, a.number(path.Join(netClass, name, "ifindex"))) {
+		return true
+	}
+	entries, _ := a.entries(path.Join(netClass, name))
+	return depth > 0 && slices.ContainsFunc(entries, func(entry string) bool {
+		upper, ok := strings.CutPrefix(entry, "upper_")
+		return ok && a.carries(upper, routed, depth-1)
+	})
+}
+
+// RDMA reads a VF's RDMA device. The result has no Devices if the VF has none.
+func (h *Host) RDMA(address string) (RDMA, error) {
+	a := attributes{fs: h.kernel}
+	var rdma RDMA
+	if names, _ := a.entries(devicePath(address, "infiniband")); len(names) > 0 {
+		rdma.Name = names[0]
+	}
+	verbs, _ := a.entries(devicePath(address, "infiniband_verbs"))
+	if len(verbs) > 0 {
+		mad, _ := a.entries(devicePath(address, "infiniband_mad"))
+		rdma.Devices = slices.Concat(verbs, mad)
+	}
+	return rdma, a.err
+}
+
+// Probe reads one VF, and counts it as Open even if a process has so far opened only its IOMMU group.
+// That briefly opens the group: use it only on a VF that no pod may be starting with.
+func (h *Host) Probe(ctx context.Context, pf string, index int) (VF, error) {
+	return exclusive(ctx, h, pf, "read "+vfName(pf, index), h.patience.Base, func() (VF, error) {
+		a := &attributes{fs: h.kernel}
+		vf := h.readVF(a, pf, index)
+		if a.err == nil && vf.Driver == DriverVFIO && !vf.Open {
+			vf.Open, a.err = h.kernel.VFIOGroupOpen(vf.IOMMUGroup)
+		}
+		return vf, a.err
+	})
+}

@@ -1,0 +1,79 @@
+package nic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+)
+
+// HasVFIO reports whether the vfio-pci driver is loaded.
+func (h *Host) HasVFIO() bool {
+	_, err := h.kernel.ReadDir(path.Join(pciDrivers, DriverVFIO))
+	return err == nil
+}
+
+// BindVFIO moves a VF to vfio-pci.
+func (h *Host) BindVFIO(ctx context.Context, pf string, index int) error {
+	return h.bind(ctx, pf, index, DriverVFIO, func(driver string) bool { return driver == DriverVFIO })
+}
+
+// BindKernel moves a VF to its kernel driver and waits for its network interface.
+func (h *Host) BindKernel(ctx context.Context, pf string, index int) error {
+	return h.bindKernel(ctx, pf, index, isKernelDriver)
+}
+
+// Rebind restarts a VF's kernel driver, which makes an RDMA device take its GUID from the admin MAC.
+func (h *Host) Rebind(ctx context.Context, pf string, index int) error {
+	return h.bindKernel(ctx, pf, index, func(string) bool { return false })
+}
+
+func isKernelDriver(driver string) bool {
+	return driver != "" && !IsUserspaceDriver(driver)
+}
+
+func (h *Host) bindKernel(ctx context.Context, pf string, index int, keep func(driver string) bool) error {
+	if err := h.bind(ctx, pf, index, "", keep); err != nil {
+		return err
+	}
+	_, err := h.awaitLink(ctx, pf, index)
+	return err
+}
+
+// bind probes a VF under the given driver_override, unless keep accepts the driver that it is on.
+func (h *Host) bind(ctx context.Context, pf string, index int, override string, keep func(driver string) bool) error {
+	wanted := override
+	if wanted == "" {
+		wanted = "its kernel driver"
+	}
+	return h.change(ctx, pf, fmt.Sprintf("bind %s to %s", vfName(pf, index), wanted), 0, func() error {
+		a := attributes{fs: h.kernel}
+		vf := a.vfAddress(pf, index)
+		driver := a.target(devicePath(vf, "driver"))
+		if a.err != nil || keep(driver) {
+			return a.err
+		}
+		// The newline alone clears the override; an empty write would not reach the kernel.
+		if err := h.kernel.WriteFile(devicePath(vf, "driver_override"), override+"\n"); err != nil {
+			return err
+		}
+		if driver != "" {
+			if err := h.kernel.WriteFile(path.Join(pciDrivers, driver, "unbind"), vf); err != nil {
+				return err
+			}
+		}
+		if err := h.kernel.WriteFile("bus/pci/drivers_probe", vf); err != nil {
+			return err
+		}
+		// A probe that no driver answers still succeeds.
+		switch driver = a.target(devicePath(vf, "driver")); {
+		case a.err != nil:
+			return a.err
+		case driver == "":
+			return errors.New("no driver took it; the kernel log says why")
+		case override != "" && driver != override, override == "" && !isKernelDriver(driver):
+			return fmt.Errorf("%s took it instead", driver)
+		}
+		return nil
+	})
+}

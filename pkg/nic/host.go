@@ -1,0 +1,156 @@
+package nic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// Sysfs is the kernel's sysfs. Paths are relative to its mount point.
+type Sysfs interface {
+	ReadFile(path string) (string, error)
+	WriteFile(path, value string) error
+	ReadDir(path string) ([]string, error)
+	Readlink(path string) (string, error)
+}
+
+// Network is the part of netlink and ethtool that concerns SR-IOV.
+type Network interface {
+	AltNames(ifindex int) ([]string, error)
+	AdminMACs(ifindex int) (map[int]string, error)
+	SpeedMbps(name string) (int, error)
+	ESwitchMode(address string) (string, error)
+	DefaultRouteLinks() ([]int, error)
+	SetMTU(ifindex, mtu int) error
+	SetUp(ifindex int) error
+	SetAdminMAC(ifindex, vf int, mac string) error
+	// Watch calls changed whenever a hardware link may have changed, until ctx ends.
+	Watch(ctx context.Context, changed func())
+}
+
+// Kernel is everything that a Host talks to.
+type Kernel interface {
+	Sysfs
+	Network
+	// VFIOGroupOpen reports whether a process has the IOMMU group open.
+	VFIOGroupOpen(group string) (bool, error)
+}
+
+// Patience bounds how long the kernel may take.
+type Patience struct {
+	Base  time.Duration // for any one operation
+	PerVF time.Duration // added for each VF of the PF
+}
+
+// DefaultPatience suits the slowest known driver: i40e takes 22 s for 64 VFs.
+func DefaultPatience() Patience {
+	return Patience{Base: 30 * time.Second, PerVF: time.Second}
+}
+
+// For is the deadline of an operation on a PF with that many VFs.
+func (p Patience) For(vfs int) time.Duration {
+	return p.Base + time.Duration(vfs)*p.PerVF
+}
+
+// ErrHung means that the kernel has not returned from a call on the PF.
+var ErrHung = errors.New("the kernel has not answered")
+
+// Host reads and configures the cards of one machine. Different PFs may be used concurrently.
+type Host struct {
+	kernel   Kernel
+	patience Patience
+
+	mu sync.Mutex
+	// calls holds the call in progress on each PF.
+	calls map[string]*call
+}
+
+type call struct {
+	what     string
+	deadline time.Time
+	done     chan struct{}
+}
+
+// NewHost returns a Host on the given kernel.
+func NewHost(kernel Kernel, patience Patience) *Host {
+	return &Host{kernel: kernel, patience: patience, calls: map[string]*call{}}
+}
+
+// Watch calls changed whenever a card may have changed, until ctx ends.
+func (h *Host) Watch(ctx context.Context, changed func()) {
+	h.kernel.Watch(ctx, changed)
+}
+
+// exclusive runs fn as the only call on a PF. A sysfs call cannot be cancelled, so one that overstays
+// is left running, and keeps every later call off the PF until it returns.
+func exclusive[T any](ctx context.Context, h *Host, pf, what string, limit time.Duration, fn func() (T, error)) (T, error) {
+	var none T
+	mine, err := h.acquire(ctx, pf, what, limit)
+	if err != nil {
+		return none, err
+	}
+	var result T
+	var failure error
+	go func() {
+		result, failure = fn()
+		h.mu.Lock()
+		delete(h.calls, pf)
+		h.mu.Unlock()
+		close(mine.done)
+	}()
+	if err := mine.wait(ctx); err != nil {
+		return none, err
+	}
+	if failure != nil {
+		return none, fmt.Errorf("%s: %w", what, failure)
+	}
+	return result, nil
+}
+
+func (h *Host) acquire(ctx context.Context, pf, what string, limit time.Duration) (*call, error) {
+	for ctx.Err() == nil {
+		h.mu.Lock()
+		other := h.calls[pf]
+		if other == nil {
+			mine := &call{what: what, deadline: time.Now().Add(limit), done: make(chan struct{})}
+			h.calls[pf] = mine
+			h.mu.Unlock()
+			return mine, nil
+		}
+		h.mu.Unlock()
+		if err := other.wait(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return nil, ctx.Err()
+}
+
+func (c *call) wait(ctx context.Context) error {
+	timer := time.NewTimer(time.Until(c.deadline))
+	defer timer.Stop()
+	select {
+	case <-c.done:
+		return nil
+	case <-timer.C:
+		return fmt.Errorf("%s: %w", c.what, ErrHung)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// await polls until ready reports true, as sysfs has no notification for what appears late.
+func await(ctx context.Context, limit time.Duration, ready func() (bool, error)) (bool, error) {
+	deadline := time.Now().Add(limit)
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		if ok, err := ready(); ok || err != nil || time.Now().After(deadline) {
+			return ok, err
+		}
+		select {
+		case <-ctx.Done():
+			return false, ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}

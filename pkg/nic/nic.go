@@ -1,0 +1,66 @@
+// Package nic reads and configures SR-IOV network cards. It knows nothing of Kubernetes.
+//
+// Devices are always addressed by PCI address or VF index, because interface names are reused and
+// change as drivers come and go.
+package nic
+
+// DriverVFIO is the driver that hands a device to user space.
+const DriverVFIO = "vfio-pci"
+
+// NoMAC is the admin MAC of a VF that has been given none.
+const NoMAC = "00:00:00:00:00:00"
+
+// IsUserspaceDriver reports whether a device on this driver has no network interface by design.
+func IsUserspaceDriver(driver string) bool {
+	return driver == DriverVFIO || driver == "igb_uio" || driver == "uio_pci_generic"
+}
+
+// Device is what PFs and VFs have in common.
+type Device struct {
+	Address    string
+	Vendor     string
+	DeviceID   string
+	Driver     string
+	IOMMUGroup string // empty without an IOMMU; changes across boots
+	Link       Link
+}
+
+// Link is a device's network interface, and zero if the host sees none.
+type Link struct {
+	Name  string
+	Index int
+	MAC   string
+	MTU   int
+}
+
+// PF is a physical function.
+type PF struct {
+	Device
+	AltNames     []string
+	Up           bool
+	InfiniBand   bool
+	SpeedMbps    int    // 0 if unknown
+	ESwitchMode  string // empty if unknown
+	DefaultRoute bool   // directly or through a bond, bridge or VLAN
+	NUMANode     int    // -1 if unknown
+	TotalVFs     int
+	VFs          []VF
+
+	// Err says why the PF could not be read in full. Only Address is meaningful then.
+	Err error
+}
+
+// VF is a virtual function.
+type VF struct {
+	Device
+	Index     int
+	AdminMAC  string // empty if unknown
+	Elsewhere bool   // its interface is in another network namespace
+	Open      bool   // a process has it open through vfio
+}
+
+// RDMA names a VF's RDMA device and its character devices under /dev/infiniband.
+type RDMA struct {
+	Name    string // empty while the device is exclusive to another network namespace
+	Devices []string
+}
