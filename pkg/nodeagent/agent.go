@@ -1,0 +1,178 @@
+// Package nodeagent brings one node's cards to its SriovNetworkNodeState.
+//
+// Everything happens in passes, one at a time (pass.go). A pass looks at the host (observe.go), plans
+// (package plan), decides on the next move (decide.go), tells the kubelet (offer.go) and the API server
+// (report.go, publish.go), and only then changes the host (transaction.go, reboot.go).
+package nodeagent
+
+import (
+	"context"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/informers"
+	"github.com/sriov-sluice/sluice/pkg/loop"
+	"github.com/sriov-sluice/sluice/pkg/nic"
+	"github.com/sriov-sluice/sluice/pkg/nicids"
+	"github.com/sriov-sluice/sluice/pkg/nodeagent/host"
+	"github.com/sriov-sluice/sluice/pkg/nodeagent/internal/deviceplugin"
+	"github.com/sriov-sluice/sluice/pkg/workload"
+)
+
+// Config is what an agent works with.
+type Config struct {
+	Env            loop.Env
+	Clients        informers.Clients
+	Namespace      string
+	NodeName       string
+	ResourcePrefix string
+
+	Cards   *nic.Host
+	Machine host.Machine
+	// KubeletDir holds the kubelet's device-plugins and pod-resources directories.
+	KubeletDir string
+
+	// AnyCard lifts the list of supported cards.
+	AnyCard bool
+	// ExternalDrainer hands this node's drains to another drainer.
+	ExternalDrainer bool
+	Timing          Timing
+
+	// Registerer, OnConfig and OnReady may be nil.
+	Registerer prometheus.Registerer
+	// OnConfig is told of the SriovOperatorConfig, or of nil once there is none.
+	OnConfig func(*sriovv1.SriovOperatorConfig)
+	// OnReady is called when the agent has read its objects.
+	OnReady func()
+}
+
+// Timing holds the agent's intervals.
+type Timing struct {
+	// Rescan is how often the host is read when nothing has announced a change.
+	Rescan time.Duration
+	// Recheck is the same while the agent is waiting for something on the host.
+	Recheck time.Duration
+	// Settle is how long drift must last before it is repaired. Someone may be halfway through a job.
+	Settle time.Duration
+	// Allocatable is how long a finished drain waits for the Node to show the new VFs.
+	Allocatable time.Duration
+}
+
+// DefaultTiming is the timing for real hosts.
+func DefaultTiming() Timing {
+	return Timing{Rescan: time.Minute, Recheck: time.Second, Settle: 5 * time.Second, Allocatable: time.Minute}
+}
+
+// burst is how long a pass waits for the rest of a burst of link or pod changes.
+const burst = 20 * time.Millisecond
+
+type agent struct {
+	Config
+	log     *zap.Logger
+	metrics *metrics
+	passes  *loop.Loop[string]
+	plugin  *deviceplugin.Plugin
+
+	nodes     *informers.Cache[*corev1.Node]
+	states    *informers.Cache[*sriovv1.SriovNetworkNodeState]
+	configs   *informers.Cache[*sriovv1.SriovOperatorConfig]
+	extraNICs *informers.Cache[*corev1.ConfigMap]
+	pods      *informers.Cache[*workload.Pod]
+
+	// The rest belongs to the pass in progress.
+	memory *host.Memory
+	// unsaved is true while memory is ahead of its file.
+	unsaved bool
+	// cards has the last good reading of each PF.
+	cards map[string]nic.PF
+	// withdrawn is what the last offer withheld from the kubelet.
+	withdrawn []string
+	// driftSince is when each PF was first seen to have drifted.
+	driftSince map[string]time.Time
+	// seen has the PFs that have had VFs since the agent started.
+	seen map[string]bool
+	// rebooting is true once this process has asked for the reboot.
+	rebooting bool
+	// obstacle is what stopped the last pass at the last moment.
+	obstacle string
+	// appliedAt is when VFs last changed, or the agent started.
+	appliedAt time.Time
+	// shownAt is when the Node last showed what is on offer.
+	shownAt time.Time
+}
+
+// Run runs an agent until ctx ends. It leaves VFs as they are when it stops.
+func Run(ctx context.Context, config Config) {
+	a := &agent{
+		Config:     config,
+		log:        config.Env.Log.With(zap.String("node", config.NodeName)),
+		metrics:    newMetrics(config.Registerer),
+		nodes:      config.Clients.Nodes(config.NodeName),
+		states:     config.Clients.State(config.Namespace, config.NodeName),
+		configs:    config.Clients.Configs(config.Namespace, sriovv1.DefaultName),
+		extraNICs:  config.Clients.ConfigMap(config.Namespace, nicids.ConfigMapName),
+		pods:       config.Clients.Pods(config.NodeName),
+		cards:      map[string]nic.PF{},
+		driftSince: map[string]time.Time{},
+		seen:       map[string]bool{},
+		appliedAt:  time.Now(),
+		shownAt:    time.Now(),
+	}
+	a.plugin = deviceplugin.New(filepath.Join(config.KubeletDir, "device-plugins"), config.Machine, a.log)
+
+	var group sync.WaitGroup
+	defer group.Wait()
+	if informers.Start(ctx, &group, a.nodes, a.states, a.configs, a.extraNICs, a.pods) != nil {
+		return
+	}
+	a.passes = loop.New(config.Env, "agent", a.pass)
+	a.watch()
+	group.Go(func() { a.plugin.Run(ctx) })
+	group.Go(func() { a.Cards.Watch(ctx, a.wakeSoon) })
+	if config.OnReady != nil {
+		config.OnReady()
+	}
+	a.wake()
+	a.passes.Run(ctx, 1)
+}
+
+func (a *agent) wake()     { a.passes.Add(a.NodeName) }
+func (a *agent) wakeSoon() { a.passes.AddAfter(a.NodeName, burst) }
+
+func (a *agent) watch() {
+	a.nodes.OnTouch(func(*corev1.Node) { a.wake() })
+	a.states.OnTouch(func(*sriovv1.SriovNetworkNodeState) { a.wake() })
+	a.pods.OnTouch(func(pod *workload.Pod) {
+		if pod.AsksUnder(a.ResourcePrefix) {
+			a.wakeSoon()
+		}
+	})
+	a.configs.OnChange(func(before, after *sriovv1.SriovOperatorConfig) {
+		if informers.SpecChanged(before, after) {
+			if a.OnConfig != nil {
+				a.OnConfig(after)
+			}
+			a.wake()
+		}
+	})
+	a.extraNICs.OnTouch(func(*corev1.ConfigMap) {
+		if _, err := a.supportedCards(); err != nil {
+			a.log.Warn("Ignoring entries in the list of supported cards", zap.Error(err))
+		}
+		a.wake()
+	})
+}
+
+func (a *agent) supportedCards() (nicids.List, error) {
+	var extra map[string]string
+	if configMap := a.extraNICs.Get(a.Namespace, nicids.ConfigMapName); configMap != nil {
+		extra = configMap.Data
+	}
+	return nicids.New(extra, a.AnyCard)
+}

@@ -1,0 +1,91 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+const (
+	rpmOstree  = "rpm-ostree"
+	grubby     = "grubby"
+	updateGrub = "update-grub"
+	grubDropIn = "/etc/default/grub.d/99-sluice.cfg"
+)
+
+// bootTool names the program that edits this host's kernel arguments, or is empty.
+func bootTool(m Machine) (string, error) {
+	// Each of the others may be installed where it has no effect on the boot.
+	tools := []string{updateGrub, grubby}
+	ostree, err := m.Exists("/run/ostree-booted")
+	if err != nil {
+		return "", err
+	}
+	if ostree {
+		tools = []string{rpmOstree}
+	}
+	for _, tool := range tools {
+		if path, err := find(m, tool); path != "" || err != nil {
+			return tool, err
+		}
+	}
+	return "", nil
+}
+
+// SetKernelArgs makes want the agent's arguments for the next boot, in place of previous.
+func SetKernelArgs(ctx context.Context, m Machine, previous, want []string) error {
+	tool, err := bootTool(m)
+	if err != nil {
+		return err
+	}
+	dropped := slices.DeleteFunc(slices.Clone(previous), func(arg string) bool { return slices.Contains(want, arg) })
+	switch tool {
+	case rpmOstree:
+		args := []string{"kargs"}
+		for _, arg := range dropped {
+			args = append(args, "--delete-if-present="+arg)
+		}
+		for _, arg := range want {
+			args = append(args, "--append-if-missing="+arg)
+		}
+		return run(ctx, m, tool, args...)
+	case grubby:
+		args := []string{"--update-kernel=ALL"}
+		if len(dropped) > 0 {
+			args = append(args, "--remove-args="+strings.Join(dropped, " "))
+		}
+		if len(want) > 0 {
+			args = append(args, "--args="+strings.Join(want, " "))
+		}
+		return run(ctx, m, tool, args...)
+	case updateGrub:
+		if err := writeGrubDropIn(m, want); err != nil {
+			return err
+		}
+		return run(ctx, m, tool)
+	}
+	return errors.New("the host has none of grubby, rpm-ostree and update-grub")
+}
+
+func writeGrubDropIn(m Machine, args []string) error {
+	if len(args) == 0 {
+		return ensureAbsent(m, grubDropIn)
+	}
+	// The file is run by a shell. The arguments are the planner's constants, never a user's text.
+	return ensureFile(m, grubDropIn, fmt.Appendf(nil,
+		"# Written by sluice-agent.\nGRUB_CMDLINE_LINUX=\"$GRUB_CMDLINE_LINUX %s\"\n", strings.Join(args, " ")))
+}
+
+// StartReboot asks the host for an orderly reboot, and returns before it happens.
+func StartReboot(ctx context.Context, m Machine) error {
+	systemd, err := m.Exists("/run/systemd/system")
+	if err != nil {
+		return err
+	}
+	if systemd {
+		return run(ctx, m, "systemctl", "reboot")
+	}
+	return run(ctx, m, "reboot")
+}

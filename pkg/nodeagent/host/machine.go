@@ -1,0 +1,152 @@
+// Package host keeps the agent's files on a node, and reads and edits the node's own settings.
+package host
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/sriov-sluice/sluice/pkg/prose"
+)
+
+// Machine is a node's file system and programs. Paths are absolute, as the node sees them.
+type Machine interface {
+	ReadFile(path string) ([]byte, error)
+	// WriteFile replaces a file whole or not at all, and creates its directory.
+	WriteFile(path string, data []byte) error
+	// Remove succeeds if the file does not exist.
+	Remove(path string) error
+	Exists(path string) (bool, error)
+	Run(ctx context.Context, program string, args ...string) error
+}
+
+const (
+	searchPath     = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	programTimeout = 10 * time.Minute
+)
+
+// Root is the Machine whose root directory is mounted at this path.
+type Root string
+
+func (r Root) at(path string) string { return filepath.Join(string(r), path) }
+
+// ReadFile implements Machine.
+func (r Root) ReadFile(path string) ([]byte, error) { return os.ReadFile(r.at(path)) }
+
+// WriteFile implements Machine.
+func (r Root) WriteFile(path string, data []byte) error {
+	dir := filepath.Dir(r.at(path))
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	if err := renameio.WriteFile(r.at(path), data, 0o644, renameio.WithTempDir(dir)); err != nil {
+		return err
+	}
+	return syncDir(dir)
+}
+
+// Remove implements Machine.
+func (r Root) Remove(path string) error {
+	err := os.Remove(r.at(path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return syncDir(filepath.Dir(r.at(path)))
+}
+
+// syncDir makes a rename or a removal outlast a power cut.
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// Exists implements Machine. It does not follow a final link, which may be absolute.
+func (r Root) Exists(path string) (bool, error) {
+	_, err := os.Lstat(r.at(path))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Run implements Machine. Only the child is confined to the root, and no shell is involved.
+func (r Root) Run(ctx context.Context, program string, args ...string) error {
+	ctx, cancel := context.WithTimeout(ctx, programTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Dir = "/"
+	cmd.Env = []string{"PATH=" + searchPath, "LC_ALL=C", "SYSTEMD_IGNORE_CHROOT=1"}
+	cmd.WaitDelay = 5 * time.Second
+	if filepath.Clean(string(r)) != "/" {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: string(r)}
+	}
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w: %s", filepath.Base(program), err, prose.Truncate(strings.Join(strings.Fields(string(output)), " "), 400))
+	}
+	return nil
+}
+
+// find returns a program's path, or empty if the machine does not have it.
+func find(m Machine, program string) (string, error) {
+	for dir := range strings.SplitSeq(searchPath, ":") {
+		path := dir + "/" + program
+		if ok, err := m.Exists(path); ok || err != nil {
+			return path, err
+		}
+	}
+	return "", nil
+}
+
+func run(ctx context.Context, m Machine, program string, args ...string) error {
+	path, err := find(m, program)
+	if err != nil {
+		return err
+	}
+	if path == "" {
+		return fmt.Errorf("the host has no %s", program)
+	}
+	return m.Run(ctx, path, args...)
+}
+
+// readOptional returns nil for a file that does not exist.
+func readOptional(m Machine, path string) ([]byte, error) {
+	data, err := m.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err == nil && data == nil {
+		data = []byte{}
+	}
+	return data, err
+}
+
+// ensureFile writes a file only if that changes it.
+func ensureFile(m Machine, path string, data []byte) error {
+	if old, err := m.ReadFile(path); err == nil && string(old) == string(data) {
+		return nil
+	}
+	return m.WriteFile(path, data)
+}
+
+// ensureAbsent removes a file only if it exists.
+func ensureAbsent(m Machine, path string) error {
+	if ok, err := m.Exists(path); !ok && err == nil {
+		return nil
+	}
+	return m.Remove(path)
+}

@@ -1,0 +1,52 @@
+package host
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+const (
+	stateDir = "/var/lib/sluice"
+	// formatVersion is in every file under stateDir. Later releases must go on reading this one.
+	formatVersion = 1
+)
+
+type envelope[T any] struct {
+	Version int `json:"version"`
+	Data    *T  `json:"data"`
+}
+
+// load returns nil for a file that does not exist. It never guesses at one that it cannot read.
+func load[T any](m Machine, path string) (*T, error) {
+	data, err := readOptional(m, path)
+	if data == nil || err != nil {
+		return nil, err
+	}
+	var header envelope[json.RawMessage]
+	if err := json.Unmarshal(data, &header); err != nil {
+		return nil, damaged(path, err)
+	}
+	if header.Version > formatVersion {
+		return nil, fmt.Errorf("%s has format version %d, and this release reads up to %d", path, header.Version, formatVersion)
+	}
+	if header.Version < 1 || header.Data == nil {
+		return nil, damaged(path, fmt.Errorf("it lacks %q or %q", "version", "data"))
+	}
+	value := new(T)
+	if err := json.Unmarshal(*header.Data, value); err != nil {
+		return nil, damaged(path, err)
+	}
+	return value, nil
+}
+
+func damaged(path string, err error) error {
+	return fmt.Errorf("%s is damaged (%w); restore it, or delete it to start afresh", path, err)
+}
+
+func save[T any](m Machine, path string, value *T) error {
+	data, err := json.MarshalIndent(envelope[T]{Version: formatVersion, Data: value}, "", "  ")
+	if err != nil {
+		return err
+	}
+	return ensureFile(m, path, append(data, '\n'))
+}

@@ -1,0 +1,124 @@
+package deviceplugin
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	"github.com/sriov-sluice/sluice/pkg/nic"
+)
+
+const (
+	vfioContainer = "/dev/vfio/vfio"
+	vhostNet      = "/dev/vhost-net"
+	tun           = "/dev/net/tun"
+	rdmaDir       = "/dev/infiniband/"
+	// Multus looks under /var/run, which is a link to /run.
+	deviceInfoDir     = "/run/k8s.cni.cncf.io/devinfo/dp/"
+	deviceInfoVersion = "1.1.0"
+)
+
+// Device is a VF on offer. Its PCI address is its id.
+type Device struct {
+	Address  string
+	PF       string
+	Healthy  bool
+	NUMANode int // negative for no hint
+	// VFIOGroup is set for a VF on vfio-pci.
+	VFIOGroup string
+	RDMA      nic.RDMA
+	VhostNet  bool
+}
+
+func (d Device) listing() *api.Device {
+	listed := &api.Device{ID: d.Address, Health: api.Unhealthy}
+	if d.Healthy {
+		listed.Health = api.Healthy
+	}
+	if d.NUMANode >= 0 {
+		listed.Topology = &api.TopologyInfo{Nodes: []*api.NUMANode{{ID: int64(d.NUMANode)}}}
+	}
+	return listed
+}
+
+// envInfo is one device in the _INFO variable: for each aspect, its paths by role.
+type envInfo struct {
+	Generic map[string]string `json:"generic"`
+	RDMA    map[string]string `json:"rdma,omitempty"`
+	VFIO    map[string]string `json:"vfio,omitempty"`
+	Vhost   map[string]string `json:"vhost,omitempty"`
+}
+
+// describe gives a device's _INFO entry and the device nodes that its container needs.
+func (d Device) describe() (info envInfo, nodes []string) {
+	info.Generic = map[string]string{"deviceID": d.Address}
+	if d.VFIOGroup != "" {
+		group := "/dev/vfio/" + d.VFIOGroup
+		info.VFIO = map[string]string{"mount": vfioContainer, "dev-mount": group}
+		nodes = append(nodes, vfioContainer, group)
+	}
+	if len(d.RDMA.Devices) > 0 {
+		info.RDMA = map[string]string{}
+		for _, name := range append(slices.Clone(d.RDMA.Devices), "rdma_cm") {
+			info.RDMA[strings.TrimRight(name, "0123456789")] = rdmaDir + name
+			nodes = append(nodes, rdmaDir+name)
+		}
+		if d.RDMA.Name != "" {
+			info.RDMA["rdma_dev"] = d.RDMA.Name
+		}
+	}
+	if d.VhostNet {
+		info.Vhost = map[string]string{"net-mount": vhostNet, "tun-mount": tun}
+		nodes = append(nodes, vhostNet, tun)
+	}
+	return info, nodes
+}
+
+// containerResponse is what a container gets for its devices of one resource.
+func containerResponse(resource string, devices []Device) (*api.ContainerAllocateResponse, error) {
+	var addresses, nodes []string
+	infos := map[string]envInfo{}
+	for _, device := range devices {
+		info, needed := device.describe()
+		addresses, nodes, infos[device.Address] = append(addresses, device.Address), append(nodes, needed...), info
+	}
+	encoded, err := json.Marshal(infos)
+	if err != nil {
+		return nil, err
+	}
+	name := "PCIDEVICE_" + strings.ToUpper(strings.NewReplacer(".", "_", "/", "_").Replace(resource))
+	response := &api.ContainerAllocateResponse{Envs: map[string]string{
+		name:           strings.Join(addresses, ","),
+		name + "_INFO": string(encoded),
+	}}
+	slices.Sort(nodes)
+	for _, node := range slices.Compact(nodes) {
+		response.Devices = append(response.Devices, &api.DeviceSpec{HostPath: node, ContainerPath: node, Permissions: "rw"})
+	}
+	return response, nil
+}
+
+func deviceInfoPath(resource, address string) string {
+	return deviceInfoDir + strings.ReplaceAll(resource, "/", "-") + "-" + address + "-device.json"
+}
+
+// deviceInfo is the file of the Network Plumbing Working Group's Device Information Specification.
+func (d Device) deviceInfo() ([]byte, error) {
+	type pci struct {
+		Address    string `json:"pci-address"`
+		PF         string `json:"pf-pci-address"`
+		VhostNet   string `json:"vhost-net,omitempty"`
+		RDMADevice string `json:"rdma-device,omitempty"`
+	}
+	info := pci{Address: d.Address, PF: d.PF, RDMADevice: d.RDMA.Name}
+	if d.VhostNet {
+		info.VhostNet = vhostNet
+	}
+	return json.Marshal(struct {
+		Type    string `json:"type"`
+		Version string `json:"version"`
+		PCI     pci    `json:"pci"`
+	}{"pci", deviceInfoVersion, info})
+}

@@ -1,0 +1,107 @@
+// Package deviceplugin offers VFs to the kubelet, with what the stock SR-IOV device plugin gives pods.
+package deviceplugin
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+)
+
+// allocationLag bounds how long the kubelet takes to list a device that it has allocated.
+const allocationLag = 3 * time.Second
+
+// Offer is the devices of each resource, by the resource's full name.
+type Offer map[string][]Device
+
+// Files is where device-info files go.
+type Files interface {
+	WriteFile(path string, data []byte) error
+	Remove(path string) error
+}
+
+// inventory is what is on offer, and what was handed out.
+type inventory struct {
+	files Files
+
+	mu      sync.Mutex
+	offer   Offer
+	changed chan struct{} // closed and replaced when the offer changes
+	recent  map[string]time.Time
+	written map[string]bool // device-info files
+}
+
+func newInventory(files Files) *inventory {
+	return &inventory{files: files, changed: make(chan struct{}), recent: map[string]time.Time{}, written: map[string]bool{}}
+}
+
+// Offer replaces what is on offer. From its return, no device that is unhealthy or missing is
+// allocated, even if the kubelet has yet to hear of it.
+func (v *inventory) Offer(offer Offer) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if !reflect.DeepEqual(v.offer, offer) {
+		v.offer = offer
+		close(v.changed)
+		v.changed = make(chan struct{})
+	}
+	stale := maps.Clone(v.written)
+	for resource, devices := range offer {
+		for _, device := range devices {
+			delete(stale, deviceInfoPath(resource, device.Address))
+		}
+	}
+	var errs []error
+	for path := range stale {
+		if err := v.files.Remove(path); err != nil {
+			errs = append(errs, err)
+		} else {
+			delete(v.written, path)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (v *inventory) current() (Offer, <-chan struct{}) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.offer, v.changed
+}
+
+// Unlisted returns the devices that were allocated a moment ago and that the kubelet does not list yet.
+func (v *inventory) Unlisted(listed func(address string) bool) []string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	maps.DeleteFunc(v.recent, func(address string, at time.Time) bool { return listed(address) || time.Since(at) > allocationLag })
+	return slices.Sorted(maps.Keys(v.recent))
+}
+
+func (v *inventory) allocate(resource string, ids []string) (*api.ContainerAllocateResponse, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	var devices []Device
+	for _, id := range ids {
+		i := slices.IndexFunc(v.offer[resource], func(d Device) bool { return d.Address == id })
+		if i < 0 || !v.offer[resource][i].Healthy {
+			return nil, fmt.Errorf("VF %s of %s is withdrawn, as it is being reconfigured", id, resource)
+		}
+		devices = append(devices, v.offer[resource][i])
+	}
+	for _, device := range devices {
+		path := deviceInfoPath(resource, device.Address)
+		info, err := device.deviceInfo()
+		if err == nil {
+			err = v.files.WriteFile(path, info)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("write the device information of VF %s: %w", device.Address, err)
+		}
+		v.written[path], v.recent[device.Address] = true, time.Now()
+	}
+	return containerResponse(resource, devices)
+}

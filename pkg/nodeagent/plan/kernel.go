@@ -1,0 +1,81 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/kernelargs"
+	"github.com/sriov-sluice/sluice/pkg/nic"
+)
+
+// Kernel is how the running kernel falls short of the spec.
+type Kernel struct {
+	// Args are the kernel arguments that should fix it.
+	Args []string
+	// Gap says what is wanted and what was found.
+	Gap string
+}
+
+// canVFIO goes by behaviour, not by arguments: many kernels enable the IOMMU unasked.
+func canVFIO(pf *sriovv1.InterfaceStatus) bool {
+	return pf.IOMMU || slices.ContainsFunc(pf.VFs, func(vf sriovv1.VirtualFunction) bool { return vf.Driver == nic.DriverVFIO })
+}
+
+func wantsVFIO(config *sriovv1.Interface) bool {
+	return config != nil && slices.ContainsFunc(config.VfGroups, func(g sriovv1.VfGroup) bool { return g.DeviceType == sriovv1.DeviceTypeVFIO })
+}
+
+func (p *planner) planKernel() {
+	host := &p.Status.Host
+	for i := range p.Status.Interfaces {
+		pf := &p.Status.Interfaces[i]
+		if !wantsVFIO(p.wanted[pf.PciAddress]) || canVFIO(pf) {
+			continue
+		}
+		args := []string{kernelargs.IOMMU + "=pt"}
+		if host.IntelIOMMU {
+			args = slices.Insert(args, 0, kernelargs.IntelIOMMU+"=on")
+		}
+		gap := fmt.Sprintf("vfio-pci on PF %s needs an IOMMU, and found none", Name(pf))
+		if !p.require(pf.PciAddress, args, gap, "; enable VT-d or AMD-Vi in the firmware") {
+			delete(p.wanted, pf.PciAddress)
+		}
+	}
+	// An unset rdmaMode asks for nothing: it cannot be told from a spec that is yet to be rendered.
+	if want, have := p.Spec.System.RdmaMode, p.Status.System.RdmaMode; want != "" && want != have {
+		arg := kernelargs.RdmaMode + "=0"
+		if want == sriovv1.RdmaShared {
+			arg = kernelargs.RdmaMode + "=1"
+		}
+		p.require("", []string{arg}, fmt.Sprintf("rdmaMode %s is wanted, and found %s", want, have), "")
+	}
+}
+
+// require plans a reboot with the given arguments, or reports why that would not help.
+func (p *planner) require(pf string, args []string, gap, hint string) (possible bool) {
+	host := &p.Status.Host
+	if host.ReadError != "" {
+		p.unseen(pf, "the host's kernel settings cannot be read: %s", host.ReadError)
+		return false
+	}
+	p.Kernel.Args, p.Kernel.Gap = kernelargs.Merge(p.Kernel.Args, args), cmp.Or(p.Kernel.Gap, gap)
+
+	list := strings.Join(args, " ")
+	var obstacle string
+	switch {
+	case p.Failed:
+		return false
+	case kernelargs.InForce(host.KernelArgs, args):
+		obstacle = fmt.Sprintf(", although the kernel was booted with %s%s", list, hint)
+	case host.BootTool == "":
+		obstacle = fmt.Sprintf("; the host has none of grubby, rpm-ostree and update-grub, so add the kernel arguments %s yourself and reboot", list)
+	default:
+		p.Need, p.RebootArgs = Reboot, kernelargs.Merge(p.RebootArgs, args)
+		return true
+	}
+	p.Problems = append(p.Problems, Problem{PF: pf, Reason: sriovv1.ReasonCannotBeMet, Message: gap + obstacle})
+	return false
+}

@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/prose"
+	"github.com/sriov-sluice/sluice/pkg/vfrange"
+)
+
+// summarize words one PF's work, as in "ens1f0: 4 to 8 VFs, VFs 4-7 to vfio-pci".
+func summarize(want *sriovv1.Interface, pf *sriovv1.InterfaceStatus, steps []Step) string {
+	parts := Describe(pf, steps)
+	switch resources := resourceNames(want); {
+	case want == nil && len(parts) == 0:
+		parts = []string{"no longer managed"}
+	case want == nil:
+		parts[0] = "reset, " + parts[0]
+	case len(parts) == 0 || Applied(pf) != nil && !slices.Equal(resources, resourceNames(Applied(pf))):
+		parts = append(parts, "offered as "+prose.List(resources))
+	}
+	return cmp.Or(pf.Name, pf.PciAddress) + ": " + strings.Join(parts, ", ")
+}
+
+func resourceNames(config *sriovv1.Interface) []string {
+	if config == nil {
+		return nil
+	}
+	var names []string
+	for _, group := range config.VfGroups {
+		names = append(names, group.ResourceName)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Describe words steps in a few phrases.
+func Describe(pf *sriovv1.InterfaceStatus, steps []Step) []string {
+	var parts, order []string
+	count := pf.NumVfs
+	vfs := map[string][]int{}
+	note := func(what string, vf int) {
+		if vfs[what] == nil {
+			order = append(order, what)
+		}
+		vfs[what] = append(vfs[what], vf)
+	}
+	for _, step := range steps {
+		switch step.Op {
+		case SetNumVFs:
+			count = step.Value
+		case SetMTU:
+			parts = append(parts, fmt.Sprintf("PF MTU %d to %d", pf.Mtu, step.Value))
+		case SetUp:
+			parts = append(parts, "link up")
+		case BindVFIO:
+			note("to vfio-pci", step.VF)
+		case SetVFMTU:
+			note(fmt.Sprintf("to MTU %d", step.Value), step.VF)
+		case BindKernel:
+			if count == pf.NumVfs {
+				note("to the kernel driver", step.VF)
+			}
+		case PinMAC, Rebind:
+		}
+	}
+	if count != pf.NumVfs {
+		parts = slices.Insert(parts, 0, fmt.Sprintf("%d to %s", pf.NumVfs, prose.Count(count, "VF")))
+	}
+	for _, what := range order {
+		parts = append(parts, fmt.Sprintf("%s %s", NameVFs(vfs[what]), what))
+	}
+	if len(parts) == 0 && len(steps) > 0 {
+		parts = []string{"admin MAC of " + NameVFs(Touched(steps, pf.NumVfs))}
+	}
+	return parts
+}
+
+// NameVFs gives "VF 3" or "VFs 0-3".
+func NameVFs(indexes []int) string {
+	if len(indexes) == 1 {
+		return "VF " + vfrange.Format(indexes)
+	}
+	return "VFs " + vfrange.Format(indexes)
+}
+
+// Summarize words several PFs' work.
+func Summarize(work []Work) string {
+	parts := make([]string, len(work))
+	for i := range work {
+		parts[i] = work[i].Summary
+	}
+	return strings.Join(parts, "; ")
+}

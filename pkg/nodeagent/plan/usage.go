@@ -1,0 +1,72 @@
+package plan
+
+import (
+	"slices"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/workload"
+)
+
+// usage knows which pods hold which VFs, and which may.
+type usage struct {
+	in   Input
+	pods map[string]*workload.Pod
+	// unaccounted has, for each resource, the pods that ask for more of it than the kubelet lists.
+	// It omits what plain init containers hold, and pods that it has yet to admit.
+	unaccounted map[string][]*workload.Pod
+}
+
+func newUsage(in Input) usage {
+	type holding struct{ pod, resource string }
+	listed := map[holding]int{}
+	for i := range in.Status.Interfaces {
+		for _, vf := range in.Status.Interfaces[i].VFs {
+			if vf.Assigned != "" {
+				listed[holding{vf.Assigned, vf.AssignedResource}]++
+			}
+		}
+	}
+	u := usage{in: in, pods: map[string]*workload.Pod{}, unaccounted: map[string][]*workload.Pod{}}
+	for _, pod := range in.Pods {
+		if pod.Finished() || len(pod.Devices) == 0 {
+			continue
+		}
+		u.pods[pod.Key()] = pod
+		for _, request := range pod.Devices {
+			if listed[holding{pod.Key(), request.Resource}] < request.Count {
+				u.unaccounted[request.Resource] = append(u.unaccounted[request.Resource], pod)
+			}
+		}
+	}
+	return u
+}
+
+// resourceOf is the resource under which a VF is offered, or empty. Without a record another
+// device plugin may be offering it, most likely as the spec says.
+func (u usage) resourceOf(pf *sriovv1.InterfaceStatus, vf int) string {
+	config := Applied(pf)
+	if config == nil {
+		config = FindInterface(u.in.Spec.Interfaces, pf.PciAddress)
+	}
+	if group := GroupOf(config, vf); group != nil {
+		return Resource(u.in.Status.Host.ResourcePrefix, group)
+	}
+	return ""
+}
+
+// Resource is the full name under which pods ask for a group's VFs.
+func Resource(prefix string, group *sriovv1.VfGroup) string { return prefix + "/" + group.ResourceName }
+
+// inUse is true unless the VF is known to be free.
+func (u usage) inUse(pf *sriovv1.InterfaceStatus, vf *sriovv1.VirtualFunction) bool {
+	return vf.Assigned != "" || vf.Busy != "" || u.in.Status.Host.KubeletError != "" || len(u.unaccounted[u.resourceOf(pf, vf.VfID)]) > 0
+}
+
+// holders lists the pods that hold a VF, or may.
+func (u usage) holders(pf *sriovv1.InterfaceStatus, vf *sriovv1.VirtualFunction) []*workload.Pod {
+	pods := slices.Clip(u.unaccounted[u.resourceOf(pf, vf.VfID)])
+	if pod := u.pods[vf.Assigned]; pod != nil {
+		pods = append(pods, pod)
+	}
+	return pods
+}

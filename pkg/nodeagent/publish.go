@@ -1,0 +1,100 @@
+package nodeagent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/protocol"
+)
+
+var errSchemaOutdated = errors.New("the API server dropped fields of the status, so the CRDs are not Sluice's; the operator's log has the command that fixes this")
+
+// publish writes the status and then the request, in the order that drainers rely on. Each write holds
+// only if the object is as the pass saw it, so a status that takes up a grant also proves that it stands.
+func (a *agent) publish(ctx context.Context, v *view, status *sriovv1.SriovNetworkNodeStateStatus, request sriovv1.Request) error {
+	if !v.hasState() {
+		return nil
+	}
+	if err := a.publishStatus(ctx, v, status); err != nil || request == "" {
+		return err
+	}
+	if v.node.Annotations[sriovv1.AnnotationNodeRequest] != string(request) {
+		node, err := protocol.Apply(ctx, a.Clients.Kube.CoreV1().Nodes(), v.node, protocol.Annotate(sriovv1.AnnotationNodeRequest, request))
+		if err != nil {
+			return fmt.Errorf("write %s on the Node: %w", request, err)
+		}
+		a.nodes.Assume(node)
+	}
+	if err := a.annotateState(ctx, v, protocol.Annotate(sriovv1.AnnotationDesiredState, request)); err != nil {
+		return err
+	}
+	a.log.Info("Changed the request", zap.String("request", string(request)))
+	return nil
+}
+
+func (a *agent) publishStatus(ctx context.Context, v *view, status *sriovv1.SriovNetworkNodeStateStatus) error {
+	if equality.Semantic.DeepEqual(status, &v.state.Status) {
+		return nil
+	}
+	next := *v.state
+	next.Status = *status
+	state, err := a.Clients.Sriov.SriovnetworkV1().SriovNetworkNodeStates(a.Namespace).UpdateStatus(ctx, &next, metav1.UpdateOptions{})
+	if err != nil {
+		return fmt.Errorf("write the status: %w", err)
+	}
+	a.states.Assume(state)
+	v.state = state
+	// Without its pendingChange, a request would stand for every VF pod on the node.
+	if state.Status.ObservedGeneration != status.ObservedGeneration {
+		return errSchemaOutdated
+	}
+	return nil
+}
+
+// publishBlindness says that the host cannot be read. The rest of the status stays the last known.
+func (a *agent) publishBlindness(ctx context.Context, v *view, cause error) error {
+	if !v.hasState() || ctx.Err() != nil {
+		return nil
+	}
+	status := v.state.Status
+	setReady(&status, v, sriovv1.ReasonFailed, "The agent does nothing while it cannot read the host: "+cause.Error())
+	return a.publishStatus(ctx, v, &status)
+}
+
+func (a *agent) annotateState(ctx context.Context, v *view, patch *protocol.Patch) error {
+	state, err := protocol.Apply(ctx, a.Clients.Sriov.SriovnetworkV1().SriovNetworkNodeStates(a.Namespace), v.state, patch)
+	if err != nil {
+		return fmt.Errorf("annotate the node state: %w", err)
+	}
+	a.states.Assume(state)
+	v.state = state
+	return nil
+}
+
+// tidyAnnotations removes a retry that has been taken up, and says who drains this node.
+// The drainer changes only between drains, so that whoever began one ends it.
+func (a *agent) tidyAnnotations(ctx context.Context, v *view) error {
+	changes := map[string]string{}
+	if _, retry := v.state.Annotations[sriovv1.AnnotationRetry]; retry {
+		changes[sriovv1.AnnotationRetry] = ""
+	}
+	if exchange := protocol.Read(v.node, v.state); exchange.External != a.ExternalDrainer && exchange.Quiet() {
+		changes[sriovv1.AnnotationExternalDrainer] = ""
+		if a.ExternalDrainer {
+			changes[sriovv1.AnnotationExternalDrainer] = "true"
+		}
+	}
+	if len(changes) == 0 || !v.hasState() {
+		return nil
+	}
+	if err := a.remember(); err != nil { // or a crash would lose the retry
+		return err
+	}
+	return a.annotateState(ctx, v, &protocol.Patch{Annotations: changes})
+}
