@@ -1,0 +1,80 @@
+package operator
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/sriov-sluice/sluice/pkg/informers"
+	"github.com/sriov-sluice/sluice/pkg/process"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/decide"
+)
+
+const defaultKeepState = 30 * time.Minute
+
+// Command returns the sluice-operator command.
+func Command() *cobra.Command {
+	flags := process.Flags{MetricsAddress: "127.0.0.1:8080", ProbeAddress: "127.0.0.1:8081"}
+	var elect bool
+	var lease time.Duration
+	command := &cobra.Command{
+		Use:   "sluice-operator",
+		Short: "Renders SR-IOV policies into node states, and drains nodes within their pools' limits",
+		Long: `Renders SR-IOV policies into node states, and drains nodes within their pools' limits.
+
+Environment:
+  CLUSTER_TYPE                            kubernetes (default), or openshift to pause MachineConfigPools
+  DEV_MODE                                true lifts the list of supported cards
+  STALE_NODE_STATE_CLEANUP_DELAY_MINUTES  how long the state of a deselected node is kept (default 30)`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			config := Config{Namespace: flags.Namespace, ResourcePrefix: flags.ResourcePrefix, Patience: decide.DefaultPatience}
+			if elect {
+				if config.LeaseDuration = lease; lease < time.Second {
+					return fmt.Errorf("--leader-elect-lease-duration: %s is less than 1s", lease)
+				}
+			}
+			return flags.Run(command.Context(), "sluice-operator", func(ctx context.Context, p *process.Process) (err error) {
+				config.Env, config.Registerer, config.OnConfig = p.Env, p.Registry, p.Follow
+				if err := config.readEnvironment(); err != nil {
+					return err
+				}
+				if config.Clients, err = informers.NewClients(p.REST); err != nil {
+					return err
+				}
+				p.Ready() // a standby is ready too, or a rolling update would never replace the leader
+				return Run(ctx, config)
+			})
+		},
+	}
+	flags.Bind(command.Flags())
+	command.Flags().BoolVar(&elect, "leader-elect", true, "act only while holding the Lease, so that several replicas can run")
+	command.Flags().DurationVar(&lease, "leader-elect-lease-duration", 15*time.Second, "how long a standby waits for a silent leader")
+	return command
+}
+
+func (c *Config) readEnvironment() (err error) {
+	switch clusterType := os.Getenv("CLUSTER_TYPE"); strings.ToLower(clusterType) {
+	case "", "kubernetes":
+	case "openshift":
+		c.OpenShift = true
+	default:
+		return fmt.Errorf("CLUSTER_TYPE: %q is neither kubernetes nor openshift", clusterType)
+	}
+	c.KeepState = defaultKeepState
+	if value := os.Getenv("STALE_NODE_STATE_CLEANUP_DELAY_MINUTES"); value != "" {
+		if minutes, err := strconv.ParseUint(value, 10, 20); err == nil {
+			c.KeepState = time.Duration(minutes) * time.Minute
+		} else {
+			c.Env.Log.Warn("STALE_NODE_STATE_CLEANUP_DELAY_MINUTES is not a number of minutes; using 30", zap.String("value", value))
+		}
+	}
+	c.AnyCard, err = process.BoolEnv("DEV_MODE")
+	return err
+}

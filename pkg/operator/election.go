@@ -1,0 +1,63 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+)
+
+// LeaseName is the Lease through which operators elect a leader.
+const LeaseName = "sluice-operator"
+
+var errLeadershipLost = errors.New("lost the leader's lease")
+
+// whileElected calls lead once this operator is the leader. On a shutdown it holds the lease until
+// lead has returned, and then gives it up, so that a standby takes over at once and never overlaps.
+func (c *Config) whileElected(ctx context.Context, lead func(context.Context) error) error {
+	hostname, _ := os.Hostname() // only to help people; the suffix makes it unique
+	elected := make(chan context.Context, 1)
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: &resourcelock.LeaseLock{
+			LeaseMeta:  metav1.ObjectMeta{Namespace: c.Namespace, Name: LeaseName},
+			Client:     c.Clients.Kube.CoordinationV1(),
+			LockConfig: resourcelock.ResourceLockConfig{Identity: hostname + "_" + rand.String(8)},
+		},
+		LeaseDuration: c.LeaseDuration, RenewDeadline: c.LeaseDuration * 2 / 3, RetryPeriod: c.LeaseDuration * 2 / 15,
+		ReleaseOnCancel: true,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(term context.Context) { elected <- term },
+			OnStoppedLeading: func() {},
+		},
+	})
+	if err != nil {
+		return err
+	}
+	electing, resign := context.WithCancel(context.WithoutCancel(ctx))
+	resigned := make(chan struct{})
+	go func() {
+		defer close(resigned)
+		elector.Run(electing)
+	}()
+	defer func() {
+		resign()
+		<-resigned
+	}()
+
+	select {
+	case <-ctx.Done():
+		return nil
+	case term := <-elected:
+		leading, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(term, cancel)()
+		if err := lead(leading); err != nil || ctx.Err() != nil {
+			return err
+		}
+		return errLeadershipLost
+	}
+}

@@ -1,0 +1,90 @@
+// Package operator wires the controllers together, and runs them while it is the leader.
+package operator
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/informers"
+	"github.com/sriov-sluice/sluice/pkg/loop"
+	"github.com/sriov-sluice/sluice/pkg/nicids"
+	"github.com/sriov-sluice/sluice/pkg/policy/renderer"
+	"github.com/sriov-sluice/sluice/pkg/scheduler"
+	"github.com/sriov-sluice/sluice/pkg/stockplugin"
+)
+
+// Config is what an operator works with.
+type Config struct {
+	Env            loop.Env
+	Clients        informers.Clients
+	Namespace      string
+	ResourcePrefix string
+
+	// LeaseDuration is how long a standby waits for a silent leader. 0 turns leader election off.
+	LeaseDuration time.Duration
+	// OpenShift pauses MachineConfigPools during drains.
+	OpenShift bool
+	// AnyCard lifts the list of supported cards.
+	AnyCard bool
+	// KeepState is how long the state of a node that is no longer managed is kept.
+	KeepState time.Duration
+	// Patience is how long an agent, a kubelet or a terminating pod may be late before that blocks a drain.
+	Patience time.Duration
+
+	// Registerer and OnConfig may be nil.
+	Registerer prometheus.Registerer
+	// OnConfig is told of the SriovOperatorConfig, or of nil once there is none.
+	OnConfig func(*sriovv1.SriovOperatorConfig)
+}
+
+// Run runs an operator until ctx ends. It returns an error if it loses the leadership, as the
+// surest way to stop acting on it is for the process to end.
+func Run(ctx context.Context, config Config) error {
+	if config.LeaseDuration == 0 {
+		return config.lead(ctx)
+	}
+	return config.whileElected(ctx, config.lead)
+}
+
+// lead fills the caches only now, so that they have all that the last leader wrote.
+func (c *Config) lead(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var group sync.WaitGroup
+	defer group.Wait()
+	defer cancel()
+
+	schemas := newSchemas(c.Clients.Dynamic, c.Env.Log)
+	cluster := c.Clients.Cluster(c.Namespace)
+	extraNICs := c.Clients.ConfigMap(c.Namespace, nicids.ConfigMapName)
+	pluginConfig := c.Clients.ConfigMap(c.Namespace, stockplugin.ConfigMapName)
+	if !schemas.start(ctx, &group) || cluster.Start(ctx, &group, extraNICs, pluginConfig) != nil {
+		return nil
+	}
+	if c.OnConfig != nil {
+		cluster.Configs.OnTouch(func(*sriovv1.SriovOperatorConfig) { c.OnConfig(cluster.Config()) })
+	}
+
+	policies := renderer.New(renderer.Config{
+		Env: c.Env, Clients: c.Clients, Cluster: cluster, ExtraNICs: extraNICs,
+		AnyCard: c.AnyCard, KeepState: c.KeepState, SchemaProblem: schemas.problem,
+	})
+	plugin := stockplugin.New(stockplugin.Config{Env: c.Env, Clients: c.Clients, Cluster: cluster, ConfigMap: pluginConfig, Policies: policies})
+	schemas.onChange(policies.Review)
+	group.Go(func() { policies.Run(ctx) })
+	group.Go(func() { plugin.Run(ctx) })
+
+	if !schemas.await(ctx, drainsCRD) || informers.Start(ctx, &group, cluster.Drains) != nil {
+		return nil
+	}
+	drains := scheduler.New(scheduler.Config{
+		Env: c.Env, Clients: c.Clients, Cluster: cluster, ResourcePrefix: c.ResourcePrefix,
+		OpenShift: c.OpenShift, Patience: c.Patience, SchemaProblem: schemas.problem, Registerer: c.Registerer,
+	})
+	schemas.onChange(drains.Reconsider)
+	c.Env.Log.Info("Leading")
+	return drains.Run(ctx)
+}

@@ -1,0 +1,121 @@
+package decide
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/conditions"
+	"github.com/sriov-sluice/sluice/pkg/pool"
+	"github.com/sriov-sluice/sluice/pkg/prose"
+)
+
+const noCanary = math.MinInt
+
+// Tally is how one pool stands. Its lists are of node names.
+type Tally struct {
+	Pool           *pool.Pool
+	Members, Limit int
+	// Waiting has the members that asked for a slot. Unless admitted, each is Queued or Blocked.
+	Waiting []*Member
+	Queued  int
+	Blocked []string
+	// Draining has the nodes that use a slot, and Overdue those that have for too long.
+	Draining, Overdue []string
+	// Unavailable has the nodes that use a slot without a drain, under countUnavailable.
+	Unavailable []string
+	Failed      []string
+	Behind      []string
+	// Block says why the pool admits nothing, or is nil.
+	Block *sriovv1.JournalEntry
+
+	// canary is the highest priority of a member that has yet to answer its spec.
+	canary int
+}
+
+func (t *Tally) add(m *Member, occupies bool) {
+	t.Members++
+	switch {
+	case occupies:
+		t.Draining = append(t.Draining, m.Name)
+	case m.Waiting:
+		t.Waiting = append(t.Waiting, m)
+	}
+	if !occupies && m.Unavailable && t.Pool.CountUnavailable {
+		t.Unavailable = append(t.Unavailable, m.Name)
+	}
+	if m.Overdue {
+		t.Overdue = append(t.Overdue, m.Name)
+	}
+	if m.Failed {
+		t.Failed = append(t.Failed, m.Name)
+	}
+	if m.Behind {
+		t.Behind = append(t.Behind, m.Name)
+	}
+	if m.Unanswered && !m.Delegated {
+		t.canary = max(t.canary, m.Priority)
+	}
+}
+
+// hasSlot reports whether a member can be admitted within the limit.
+func (t *Tally) hasSlot(m *Member, reserved int) bool {
+	used := len(t.Draining) + reserved
+	if t.Pool.CountUnavailable && m.Unavailable {
+		return used < t.Limit // it is down already, so draining it takes nothing more away
+	}
+	return used+len(t.Unavailable) < t.Limit
+}
+
+func (t *Tally) admit(m *Member) {
+	t.Draining = append(t.Draining, m.Name)
+	t.Unavailable = slices.DeleteFunc(t.Unavailable, func(name string) bool { return name == m.Name })
+}
+
+// Halted reports whether failures have stopped the pool.
+func (t *Tally) Halted() bool { return t.Block != nil && t.Block.Cause == sriovv1.CauseHalted }
+
+// Status is the pool's status, given its present conditions.
+func (t *Tally) Status(existing []metav1.Condition, now time.Time) sriovv1.SriovNetworkPoolConfigStatus {
+	ready := conditions.True(sriovv1.ConditionReady, sriovv1.ReasonApplied, "No member has a change outstanding.")
+	if reason, message := t.unready(); reason != "" {
+		ready = conditions.False(sriovv1.ConditionReady, reason, message)
+	}
+	return sriovv1.SriovNetworkPoolConfigStatus{
+		ObservedGeneration: t.Pool.Generation, Members: t.Members, Limit: t.Limit,
+		Queued: t.Queued, Blocked: len(t.Blocked), Draining: len(t.Draining), Failed: len(t.Failed),
+		Conditions: conditions.Set(existing, t.Pool.Generation, now, ready),
+	}
+}
+
+func (t *Tally) unready() (reason, message string) {
+	nodes := func(names []string) string { return prose.Named("node", slices.Sorted(slices.Values(names))) }
+	switch {
+	case t.Pool.Unsupported != "":
+		return sriovv1.ReasonUnsupported, fmt.Sprintf("Not supported: %s. The pool has no members.", t.Pool.Unsupported)
+	case t.Pool.Err != nil:
+		return sriovv1.ReasonInvalid, fmt.Sprintf("No drain starts: %v.", t.Pool.Err)
+	case t.Halted():
+		return sriovv1.ReasonHalted, t.Block.Message
+	case len(t.Overdue) > 0:
+		return sriovv1.ReasonBlocked, fmt.Sprintf("The change is stuck or overdue on %s. Each keeps its slot until it is back in service or its Node is deleted.", nodes(t.Overdue))
+	case t.Block != nil && len(t.Blocked) > 0:
+		return sriovv1.ReasonBlocked, t.Block.Message
+	case len(t.Draining) > 0:
+		return sriovv1.ReasonProgressing, fmt.Sprintf("Draining %s; %d queued, %d blocked.", nodes(t.Draining), t.Queued, len(t.Blocked))
+	case len(t.Blocked) > 0:
+		return sriovv1.ReasonBlocked, fmt.Sprintf("The drain is blocked on %s. Each one's SriovNodeDrain says why.", nodes(t.Blocked))
+	case t.Queued > 0:
+		return sriovv1.ReasonProgressing, prose.Count(t.Queued, "node") + " queued."
+	case len(t.Failed) > 0:
+		return sriovv1.ReasonFailed, fmt.Sprintf("The change failed on %s.", nodes(t.Failed))
+	case len(t.Behind) > 0:
+		return sriovv1.ReasonProgressing, fmt.Sprintf("Waiting for %s. Each one's SriovNetworkNodeState says for what.", nodes(t.Behind))
+	default:
+		return "", ""
+	}
+}

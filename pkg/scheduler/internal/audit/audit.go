@@ -1,0 +1,227 @@
+// Package audit turns journal entries into Events and log lines, and retires old journals.
+// It follows the journals on a queue of its own, so no drain ever waits for it.
+package audit
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/events"
+	"github.com/sriov-sluice/sluice/pkg/informers"
+	"github.com/sriov-sluice/sluice/pkg/loop"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/journal"
+)
+
+const (
+	workers = 4
+	// markDelay is how long a running drain's progress goes unmarked. Marking each Event would double the writes.
+	markDelay = time.Minute
+)
+
+// Auditor announces every journal entry once.
+type Auditor struct {
+	log     *zap.Logger
+	clients informers.Clients
+	drains  *informers.Cache[*sriovv1.SriovNodeDrain]
+	nodes   *loop.Loop[string]
+
+	mu       sync.Mutex
+	progress map[types.UID]progress
+}
+
+// progress is how far one journal has been followed.
+type progress struct {
+	// inherited is the last entry that an earlier leader wrote, and so may have logged.
+	inherited int
+	logged    int
+	announced int
+	// unmarkedSince is when announced got ahead of the journal's own mark.
+	unmarkedSince time.Time
+}
+
+// New returns an Auditor. The cache must be filled, and not yet written to.
+func New(env loop.Env, clients informers.Clients, drains *informers.Cache[*sriovv1.SriovNodeDrain]) *Auditor {
+	a := &Auditor{log: env.Log, clients: clients, drains: drains, progress: map[types.UID]progress{}}
+	a.nodes = loop.New(env, "audit", a.sync)
+	for _, drain := range drains.List() {
+		if rest := journal.Unannounced(drain, drain.Status.Announced); len(rest) > 0 {
+			a.progress[drain.UID] = progress{inherited: rest[len(rest)-1].Seq}
+		}
+	}
+	return a
+}
+
+// Run works until ctx ends.
+func (a *Auditor) Run(ctx context.Context) {
+	a.drains.OnChange(func(before, after *sriovv1.SriovNodeDrain) {
+		if after == nil {
+			a.mu.Lock()
+			delete(a.progress, before.UID)
+			a.mu.Unlock()
+			return
+		}
+		a.nodes.Add(after.Spec.NodeName)
+	})
+	a.nodes.Run(ctx, workers)
+}
+
+// Flush announces what is left. Call it after Run and every writer have stopped.
+func (a *Auditor) Flush(ctx context.Context) error {
+	for _, drain := range a.drains.List() {
+		if err := a.announce(ctx, drain); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Announced is the last entry of a drain that has its Event.
+func (a *Auditor) Announced(drain *sriovv1.SriovNodeDrain) int { return a.get(drain).announced }
+
+// Backlog counts the entries that have no Event yet.
+func (a *Auditor) Backlog() int {
+	backlog := 0
+	for _, drain := range a.drains.List() {
+		backlog += len(journal.Unannounced(drain, a.Announced(drain)))
+	}
+	return backlog
+}
+
+func (a *Auditor) get(drain *sriovv1.SriovNodeDrain) progress {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	p := a.progress[drain.UID]
+	if p.announced <= drain.Status.Announced {
+		p.announced, p.unmarkedSince = drain.Status.Announced, time.Time{}
+	}
+	p.logged = max(p.logged, p.announced)
+	return p
+}
+
+func (a *Auditor) set(drain *sriovv1.SriovNodeDrain, p progress) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.progress[drain.UID] = p
+}
+
+func (a *Auditor) sync(ctx context.Context, node string) error {
+	drains := a.drains.Indexed(node)
+	journal.Sort(drains)
+	for _, drain := range drains {
+		if err := a.announce(ctx, drain); err != nil {
+			return err
+		}
+		if p := a.get(drain); p.announced > drain.Status.Announced {
+			if due := p.unmarkedSince.Add(markDelay); !journal.Finished(drain.Status.Phase) && time.Now().Before(due) {
+				a.nodes.AddAt(node, due)
+			} else if err := a.mark(ctx, drain, p.announced); err != nil {
+				return err
+			}
+		}
+	}
+	expired, next := journal.Expired(drains, time.Now())
+	a.nodes.AddAt(node, next)
+	for _, drain := range expired {
+		err := a.clients.Sriov.SriovnetworkV1().SriovNodeDrains(drain.Namespace).Delete(ctx, drain.Name, *metav1.NewPreconditionDeleteOptions(string(drain.UID)))
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("delete the old drain %s: %w", drain.Name, err)
+		}
+	}
+	return nil
+}
+
+func (a *Auditor) announce(ctx context.Context, drain *sriovv1.SriovNodeDrain) error {
+	p := a.get(drain)
+	entries := journal.Unannounced(drain, p.announced)
+	if len(entries) == 0 {
+		return nil
+	}
+	defer func() { a.set(drain, p) }()
+	for i := range entries {
+		entry := &entries[i]
+		created, err := a.createEvents(ctx, drain, entry)
+		if err != nil {
+			// The log must not wait for Events that may never be allowed.
+			for j := range entries {
+				if entries[j].Seq > p.logged && ctx.Err() == nil {
+					a.logEntry(drain, &entries[j])
+					p.logged = entries[j].Seq
+				}
+			}
+			return fmt.Errorf("create the Event for entry %d of %s: %w", entry.Seq, drain.Name, err)
+		}
+		// An inherited entry whose Event was there has been logged by the leader that made it.
+		if entry.Seq > p.logged && (created || entry.Seq > p.inherited) {
+			a.logEntry(drain, entry)
+		}
+		if p.announced, p.logged = entry.Seq, max(p.logged, entry.Seq); p.unmarkedSince.IsZero() {
+			p.unmarkedSince = time.Now()
+		}
+	}
+	return nil
+}
+
+// createEvents makes an entry's Event on the Node, and for a removal one on the pod. It reports whether the first is new.
+func (a *Auditor) createEvents(ctx context.Context, drain *sriovv1.SriovNodeDrain, entry *sriovv1.JournalEntry) (bool, error) {
+	note := events.Note{ID: fmt.Sprintf("%s/%d", drain.UID, entry.Seq), Time: entry.Time.Time, Reason: entry.Reason, Message: entry.Message}
+	if note.Expired(time.Now()) {
+		return true, nil // for the log, as there is no telling whether it was announced
+	}
+	client, node, pod := a.clients.Kube.CoreV1(), events.Node(drain.Spec.NodeName, drain.Spec.NodeUID), events.Pod(entry.Pod)
+	if pod != nil && journal.IsRemoval(entry.Reason) {
+		// A quota on a tenant's namespace must not stop the node's own record.
+		if _, err := events.Create(ctx, client, note, pod, node); apierrors.IsForbidden(err) {
+			a.log.Warn("Cannot create a pod's Event", zap.String("pod", pod.Namespace+"/"+pod.Name), zap.Error(err))
+		} else if err != nil {
+			return false, err
+		}
+	}
+	return events.Create(ctx, client, note, node, pod)
+}
+
+func (a *Auditor) logEntry(drain *sriovv1.SriovNodeDrain, entry *sriovv1.JournalEntry) {
+	fields := []zap.Field{
+		zap.String("node", drain.Spec.NodeName), zap.String("pool", entry.Pool), zap.String("drain", drain.Name),
+		zap.Int("seq", entry.Seq), zap.String("reason", string(entry.Reason)),
+	}
+	if entry.Pod != nil {
+		fields = append(fields, zap.String("pod", entry.Pod.Namespace+"/"+entry.Pod.Name))
+	}
+	if entry.Cause != "" {
+		fields = append(fields, zap.String("cause", string(entry.Cause)))
+	}
+	if events.IsWarning(entry.Reason) {
+		a.log.Warn(entry.Message, fields...)
+	} else {
+		a.log.Info(entry.Message, fields...)
+	}
+}
+
+// mark notes in the drain how far its Events exist.
+func (a *Auditor) mark(ctx context.Context, drain *sriovv1.SriovNodeDrain, seq int) error {
+	type metadata struct {
+		UID types.UID `json:"uid"` // a precondition
+	}
+	patch, err := json.Marshal(struct {
+		Metadata metadata                     `json:"metadata"`
+		Status   sriovv1.SriovNodeDrainStatus `json:"status"`
+	}{metadata{drain.UID}, sriovv1.SriovNodeDrainStatus{Announced: seq}})
+	if err != nil {
+		return err
+	}
+	marked, err := a.clients.Sriov.SriovnetworkV1().SriovNodeDrains(drain.Namespace).Patch(ctx, drain.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	if err != nil {
+		return fmt.Errorf("mark the Events of %s: %w", drain.Name, err)
+	}
+	a.drains.Assume(marked)
+	return nil
+}

@@ -1,0 +1,217 @@
+// Package journal reads and extends the journal of a SriovNodeDrain. Everything that the scheduler
+// knows about a drain is a fold over it.
+package journal
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+)
+
+// State is what a journal adds up to.
+type State struct {
+	Phase       sriovv1.DrainPhase
+	RequestedAt time.Time
+	// Attempts counts admissions. A drain that times out is admitted again, no sooner than RetryAt.
+	Attempts int
+	RetryAt  time.Time
+	// Delegated is true if an external drainer runs the drain.
+	Delegated bool
+	// Block is the entry that says what holds the drain up, while Phase is Blocked.
+	Block *sriovv1.JournalEntry
+	// BudgetCleared is true once a PodDisruptionBudget has blocked the drain and let it go again.
+	BudgetCleared bool
+	// Cordoned is true if the last word on the cordon is that it is on.
+	Cordoned bool
+	// AdoptsCordon is true if that cordon is sriov-network-operator's, and so has no mark.
+	AdoptsCordon bool
+
+	Attempt
+}
+
+// Attempt is the part of a State that starts afresh at each admission.
+type Attempt struct {
+	HoldsSlot  bool
+	AdmittedAt time.Time
+	// GrantedAt is when the node was last declared drained; zero while it is not.
+	GrantedAt time.Time
+	Forced    bool
+	// RemovedAt is when a pod was last removed.
+	RemovedAt time.Time
+	// Targets are the pods that may be removed, in the order they were named. Removed has those that were.
+	Targets []sriovv1.Target
+	Removed map[types.UID]bool
+	// Rounds counts, by Lineage, the entries that have named targets.
+	Rounds map[string]int
+	// Noted has when each hold-up was first recorded.
+	Noted map[HoldUp]time.Time
+}
+
+// HoldUp identifies something that holds a drain up, so that it is recorded once.
+type HoldUp struct {
+	Reason sriovv1.EventReason
+	Cause  sriovv1.Cause
+	Pod    types.UID
+	PDB    string
+}
+
+// HoldUpOf identifies an entry.
+func HoldUpOf(entry *sriovv1.JournalEntry) HoldUp {
+	id := HoldUp{Reason: entry.Reason, Cause: entry.Cause, PDB: entry.PDB}
+	if entry.Pod != nil {
+		id.Pod = entry.Pod.UID
+	}
+	return id
+}
+
+// Lineage is what a pod has in common with its replacements.
+func Lineage(target sriovv1.Target) string {
+	if target.Owner == "" {
+		return target.Namespace + "/Pod/" + target.Name
+	}
+	return target.Namespace + "/" + target.Owner
+}
+
+// Fold adds up a journal.
+func Fold(entries []sriovv1.JournalEntry) *State {
+	s := &State{Phase: sriovv1.PhaseQueued}
+	for i := range entries {
+		s.Apply(&entries[i])
+	}
+	return s
+}
+
+// Granted reports whether the node is declared drained.
+func (s *State) Granted() bool { return !s.GrantedAt.IsZero() }
+
+// Refused reports whether a pod's eviction was refused in this attempt.
+func (s *State) Refused(pod types.UID) bool {
+	for noted := range s.Noted {
+		if noted.Reason == sriovv1.EventEvictionRefused && noted.Pod == pod {
+			return true
+		}
+	}
+	return false
+}
+
+// Apply adds one entry. It passes over reasons that it does not know.
+func (s *State) Apply(entry *sriovv1.JournalEntry) {
+	at := entry.Time.Time
+	switch entry.Reason {
+	case sriovv1.EventDrainRequested:
+		s.RequestedAt = at
+	case sriovv1.EventDrainUnblocked:
+		s.BudgetCleared = s.BudgetCleared || s.Block != nil && s.Block.PDB != ""
+		s.enter(sriovv1.PhaseQueued)
+	case sriovv1.EventDrainAdmitted:
+		s.Attempts++
+		s.Attempt = Attempt{HoldsSlot: true, AdmittedAt: at}
+		s.target(entry.Targets)
+	case sriovv1.EventDrainDelegated:
+		s.Delegated, s.Attempt = true, Attempt{AdmittedAt: at}
+		s.enter(sriovv1.PhaseDraining)
+	case sriovv1.EventPodsTargeted:
+		if !s.Delegated {
+			s.GrantedAt = time.Time{}
+		}
+		s.target(entry.Targets)
+	case sriovv1.EventNodeCordoned:
+		s.Cordoned, s.AdoptsCordon = true, entry.Cause == sriovv1.CauseAdopted
+		s.note(entry)
+	case sriovv1.EventNodeUncordoned:
+		s.Cordoned, s.AdoptsCordon = false, false
+	case sriovv1.EventPodEvicted, sriovv1.EventDaemonSetPodRemoved, sriovv1.EventPodForceDeleted:
+		s.remove(entry)
+	case sriovv1.EventEvictionRefused:
+		s.note(entry)
+	case sriovv1.EventDrainBlocked:
+		s.note(entry)
+		if !s.Granted() {
+			s.Phase, s.Block = sriovv1.PhaseBlocked, entry
+		}
+	case sriovv1.EventDrainTimedOut:
+		s.timeOut(entry)
+	case sriovv1.EventDrainComplete:
+		s.GrantedAt = at
+		s.enter(sriovv1.PhaseDrained)
+	case sriovv1.EventDrainFinished:
+		s.end(sriovv1.PhaseSucceeded)
+	case sriovv1.EventDrainCancelled:
+		s.end(sriovv1.PhaseCancelled)
+	case sriovv1.EventDrainFailed:
+		if entry.Stuck {
+			s.enter(sriovv1.PhaseStuck)
+		} else {
+			s.end(sriovv1.PhaseFailed)
+		}
+	default:
+	}
+}
+
+func (s *State) enter(phase sriovv1.DrainPhase) { s.Phase, s.Block = phase, nil }
+
+func (s *State) end(phase sriovv1.DrainPhase) {
+	s.enter(phase)
+	s.HoldsSlot = false
+}
+
+// progress ends a block of a running drain.
+func (s *State) progress() {
+	if (s.HoldsSlot || s.Delegated) && !s.Granted() {
+		s.enter(sriovv1.PhaseDraining)
+	}
+}
+
+func (s *State) target(targets []sriovv1.Target) {
+	s.progress()
+	s.Targets = append(s.Targets, targets...)
+	counted := map[string]bool{}
+	for _, target := range targets {
+		if lineage := Lineage(target); !counted[lineage] {
+			counted[lineage] = true
+			s.Rounds = put(s.Rounds, lineage, s.Rounds[lineage]+1)
+		}
+	}
+}
+
+func (s *State) remove(entry *sriovv1.JournalEntry) {
+	s.progress()
+	s.RemovedAt = entry.Time.Time
+	if entry.Pod != nil {
+		s.Removed = put(s.Removed, entry.Pod.UID, true)
+	}
+}
+
+func (s *State) note(entry *sriovv1.JournalEntry) {
+	if _, known := s.Noted[HoldUpOf(entry)]; !known {
+		s.Noted = put(s.Noted, HoldUpOf(entry), entry.Time.Time)
+	}
+}
+
+func (s *State) timeOut(entry *sriovv1.JournalEntry) {
+	if entry.Force {
+		s.Forced = true
+		s.progress()
+		return
+	}
+	s.HoldsSlot, s.Phase, s.Block = false, sriovv1.PhaseBlocked, entry
+	if entry.RetryAt != nil {
+		s.RetryAt = entry.RetryAt.Time
+	}
+}
+
+// put allocates on first use, as thousands of queued drains are folded and need no map.
+func put[K comparable, V any](m map[K]V, key K, value V) map[K]V {
+	if m == nil {
+		m = map[K]V{}
+	}
+	m[key] = value
+	return m
+}
+
+// IsRemoval reports whether an entry with this reason records a pod's removal.
+func IsRemoval(reason sriovv1.EventReason) bool {
+	return reason == sriovv1.EventPodEvicted || reason == sriovv1.EventDaemonSetPodRemoved || reason == sriovv1.EventPodForceDeleted
+}

@@ -1,0 +1,107 @@
+package scheduler
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"go.uber.org/zap"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/protocol"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/decide"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/journal"
+)
+
+// syncNode takes one node's drain a step further. It never waits: whatever it would wait for wakes it.
+func (s *Scheduler) syncNode(ctx context.Context, name string) error {
+	// Busy from before the view is read, so that the claim behind a verdict outlives the writes that it leads to.
+	s.board.setBusy(name, true)
+	defer func() {
+		s.board.setBusy(name, false)
+		s.Reconsider()
+	}()
+	verdict, removals := s.board.latest().Verdicts[name], s.removals.Results(name)
+	view := s.view(s.cluster(), name)
+	view.Verdict, view.Removals = verdict, removals
+	decision := decide.Node(view)
+
+	if len(decision.Remove) == 0 {
+		s.removals.Want(name, nil, removals) // at once, whatever becomes of the writes
+	}
+	if err := s.write(ctx, view, &decision); err != nil {
+		return err
+	}
+	if view.Drain == nil || startsAfresh(decision.Entries) {
+		s.removals.Forget(name)
+		removals = nil
+	}
+	s.removals.Want(name, decision.Remove, removals)
+
+	if len(decision.Entries) > 0 || decision.Node != nil || decision.State != nil {
+		s.nodes.Add(name)
+	}
+	s.nodes.AddAt(name, decision.Wake)
+	return nil
+}
+
+// startsAfresh reports whether the entries begin a new attempt, to which earlier refusals do not apply.
+func startsAfresh(entries []sriovv1.JournalEntry) bool {
+	return slices.ContainsFunc(entries, func(e sriovv1.JournalEntry) bool { return e.Reason == sriovv1.EventDrainAdmitted })
+}
+
+// write carries out a decision: the journal first, then the Node, then the node state.
+func (s *Scheduler) write(ctx context.Context, view *decide.View, decision *decide.Decision) error {
+	if len(decision.Entries) > 0 {
+		if err := s.appendEntries(ctx, view, decision); err != nil {
+			return err
+		}
+	}
+	if decision.Node != nil {
+		node, err := protocol.Apply(ctx, s.Clients.Kube.CoreV1().Nodes(), view.Node, decision.Node)
+		if err != nil {
+			return fmt.Errorf("patch the Node: %w", err)
+		}
+		s.Cluster.Nodes.Assume(node)
+	}
+	for _, pod := range decision.StopPlugin {
+		err := s.Clients.Kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
+		if err != nil && !apierrors.IsNotFound(err) {
+			return fmt.Errorf("stop the device plugin: %w", err)
+		}
+		s.Env.Log.Debug("Stopped the device plugin for a drain", zap.String("node", view.Name), zap.String("pod", pod.Key()))
+	}
+	if decision.State != nil {
+		state, err := protocol.Apply(ctx, s.Clients.Sriov.SriovnetworkV1().SriovNetworkNodeStates(s.Cluster.Namespace), view.State, decision.State)
+		if err != nil {
+			return fmt.Errorf("patch the node state: %w", err)
+		}
+		s.Cluster.States.Assume(state)
+	}
+	return nil
+}
+
+func (s *Scheduler) appendEntries(ctx context.Context, view *decide.View, decision *decide.Decision) error {
+	client := s.Clients.Sriov.SriovnetworkV1().SriovNodeDrains(s.Cluster.Namespace)
+	var drain *sriovv1.SriovNodeDrain
+	var err error
+	if decision.Open != nil {
+		others := s.Cluster.Drains.Indexed(view.Name)
+		if journal.Active(others) != nil {
+			return nil // the watch has just brought one whose creation seemed to fail, and will wake the node
+		}
+		drain, err = client.Create(ctx, journal.Append(journal.New(*decision.Open, others), decision.Entries), metav1.CreateOptions{})
+	} else {
+		drain = journal.Append(view.Drain, decision.Entries)
+		drain.Status.Announced = s.auditor.Announced(view.Drain)
+		drain, err = client.Update(ctx, drain, metav1.UpdateOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("append to the journal: %w", err)
+	}
+	s.metrics.observe(drain, decision.Entries)
+	s.Cluster.Drains.Assume(drain)
+	return nil
+}
