@@ -1,0 +1,226 @@
+package lab
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/sriov-sluice/sluice/pkg/informers"
+	"github.com/sriov-sluice/sluice/pkg/loop"
+	"github.com/sriov-sluice/sluice/pkg/nic"
+	"github.com/sriov-sluice/sluice/pkg/nodeagent"
+	"github.com/sriov-sluice/sluice/test/sim/kubelet"
+	"github.com/sriov-sluice/sluice/test/sim/simhost"
+)
+
+// The PFs of a node that is given no cards.
+const (
+	PF0 = "ens1f0"
+	PF1 = "ens1f1"
+)
+
+// NodeOptions describe a simulated node. Only Name is required.
+type NodeOptions struct {
+	Name   string
+	Labels map[string]string
+	// ControlPlane makes it a tainted node with no agent, instead of a worker.
+	ControlPlane bool
+	// NoAgent leaves the agent for StartAgent.
+	NoAgent bool
+	Host    simhost.Config
+	// Patience is nic.DefaultPatience unless set.
+	Patience nic.Patience
+	Log      *zap.Logger
+
+	// These may adjust the kubelet, the agent and its connection.
+	Kubelet    func(*kubelet.Config)
+	Agent      func(*nodeagent.Config)
+	Connection func(*rest.Config)
+}
+
+// Node is a simulated host and kubelet with a real agent.
+type Node struct {
+	Name    string
+	Host    *simhost.Host
+	Kubelet *kubelet.Kubelet
+	// AgentConfig is what the next agent starts with.
+	AgentConfig nodeagent.Config
+
+	patience    nic.Patience
+	dir         string
+	kubeletTask *Task
+
+	mu      sync.Mutex
+	agent   *Task
+	stopped bool
+	// staysDown keeps the node off after its next reboot.
+	staysDown bool
+}
+
+func (c *Cluster) addNode(ctx context.Context, options NodeOptions) (*Node, error) {
+	n := &Node{Name: options.Name, patience: options.Patience}
+	if n.patience == (nic.Patience{}) {
+		n.patience = nic.DefaultPatience()
+	}
+	if options.Log == nil {
+		options.Log = zap.NewNop()
+	}
+	if options.Host.Cards == nil {
+		options.Host.Cards = []simhost.Card{{Name: PF0}, {Name: PF1, NUMANode: 1}}
+	}
+	options.Host.OnReboot = func() {
+		if err := n.Reboot(); err != nil {
+			options.Log.Error("The simulated node did not reboot", zap.String("node", n.Name), zap.Error(err))
+		}
+	}
+	n.Host = simhost.New(options.Host)
+
+	var err error
+	if n.dir, err = os.MkdirTemp("", "sluice"); err != nil { // short, for the sockets in it
+		return nil, err
+	}
+	if err := n.startKubelet(ctx, c, options); err != nil {
+		return n, err
+	}
+	connection, err := c.AgentConnection(ctx, n.Name)
+	if err != nil {
+		return n, err
+	}
+	if options.Connection != nil {
+		options.Connection(connection)
+	}
+	n.AgentConfig = nodeagent.Config{
+		Env: loop.Env{Log: options.Log}, Namespace: Namespace, NodeName: n.Name, ResourcePrefix: ResourcePrefix,
+		Machine: n.Host.Machine(), KubeletDir: n.dir, Timing: nodeagent.DefaultTiming(),
+	}
+	if n.AgentConfig.Clients, err = informers.NewClients(connection); err != nil {
+		return n, err
+	}
+	if options.Agent != nil {
+		options.Agent(&n.AgentConfig)
+	}
+	if !options.NoAgent && !options.ControlPlane {
+		n.StartAgent()
+	}
+	return n, nil
+}
+
+func (n *Node) startKubelet(ctx context.Context, c *Cluster, options NodeOptions) error {
+	config := kubelet.Config{
+		Client: c.Kube, NodeName: n.Name, Dir: n.dir, Runtime: runtime{n.Host}, BootGrace: 10 * time.Second,
+		Labels: map[string]string{"node-role.kubernetes.io/worker": ""}, Log: zap.NewNop(),
+	}
+	if options.ControlPlane {
+		const role = "node-role.kubernetes.io/control-plane"
+		config.Labels, config.Taints = map[string]string{role: ""}, []corev1.Taint{{Key: role, Effect: corev1.TaintEffectNoSchedule}}
+	}
+	maps.Copy(config.Labels, options.Labels)
+	if options.Kubelet != nil {
+		options.Kubelet(&config)
+	}
+	n.Kubelet = kubelet.New(config)
+	n.kubeletTask = Go(context.WithoutCancel(ctx), n.Kubelet.Run)
+	select {
+	case <-n.Kubelet.Ready():
+		return nil
+	case <-n.kubeletTask.Done():
+		return errors.Join(errors.New("the kubelet ended"), n.kubeletTask.Stop())
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// runtime moves VFs into pods and out again, as a CNI plugin or a DPDK application would.
+type runtime struct{ host *simhost.Host }
+
+func holder(pod *corev1.Pod) string {
+	return "pod " + pod.Namespace + "/" + pod.Name + " (" + string(pod.UID) + ")"
+}
+
+func (r runtime) PodStarted(pod *corev1.Pod, devices []string) {
+	if len(devices) > 0 {
+		r.host.Hold(holder(pod), devices...)
+	}
+}
+
+func (r runtime) PodStopped(pod *corev1.Pod, _ []string) { r.host.Release(holder(pod)) }
+
+// StartAgent starts an agent that remembers only what the last one stored.
+func (n *Node) StartAgent() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.startAgent()
+}
+
+func (n *Node) startAgent() {
+	n.stopAgent()
+	config := n.AgentConfig
+	config.Cards = nic.NewHost(n.Host.Kernel(), n.patience)
+	n.agent = Go(context.Background(), func(ctx context.Context) error {
+		nodeagent.Run(ctx, config)
+		return nil
+	})
+}
+
+// StopAgent stops the agent, and returns when it has.
+func (n *Node) StopAgent() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.stopAgent()
+}
+
+func (n *Node) stopAgent() {
+	if n.agent != nil {
+		_ = n.agent.Stop() // an agent returns no error
+		n.agent = nil
+	}
+}
+
+// StayDown makes the node's next reboot a power-off.
+func (n *Node) StayDown() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.staysDown = true
+}
+
+// Reboot takes the node down and up again, with its agent.
+func (n *Node) Reboot() error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.stopped {
+		return nil
+	}
+	n.stopAgent()
+	if err := n.Kubelet.PowerOff(); err != nil {
+		return err
+	}
+	if n.staysDown {
+		n.staysDown = false
+		return nil
+	}
+	n.Host.Boot()
+	if err := n.Kubelet.PowerOn(); err != nil {
+		return err
+	}
+	n.startAgent()
+	return nil
+}
+
+// Stop ends everything that runs on the node.
+func (n *Node) Stop() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.stopped = true
+	n.stopAgent()
+	if n.kubeletTask != nil {
+		_ = n.kubeletTask.Stop() // it has nothing more to say once it is stopped
+	}
+	_ = os.RemoveAll(n.dir) // at worst, two sockets stay in the temporary directory
+}

@@ -1,0 +1,293 @@
+// Package simhost simulates a machine with SR-IOV cards, at the level of sysfs, netlink, files and programs.
+// The contract suite in test/contract holds it to what a real kernel does.
+package simhost
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/uuid"
+)
+
+// Card describes one PF. Only Name is required: the rest defaults to an Intel XXV710.
+type Card struct {
+	Name     string
+	AltNames []string
+	// Address defaults to Address(its index).
+	Address                      string
+	Vendor, DeviceID, VFDeviceID string
+	Driver, VFDriver             string
+	TotalVFs                     int
+	MTU                          int
+	NUMANode                     int
+	RDMA                         bool
+	InfiniBand                   bool
+	Switchdev                    bool
+	// DefaultRoute puts the default route on a bond over the PF.
+	DefaultRoute bool
+	// LinkDelay is how long after one VF's interface the next appears.
+	LinkDelay time.Duration
+	// Shortfall is how many VFs fewer than asked the driver enables.
+	Shortfall int
+}
+
+// Config describes a machine.
+type Config struct {
+	Cards []Card
+	// NoIOMMU leaves the IOMMU off unless the kernel is booted with intel_iommu=on.
+	NoIOMMU bool
+	// IgnoresKernelArgs makes kernel arguments have no effect.
+	IgnoresKernelArgs bool
+	// BootTool is grubby, rpm-ostree, update-grub (the default) or "none".
+	BootTool string
+	// OnReboot is called, in a goroutine, when a program asks for a reboot.
+	OnReboot func()
+}
+
+// Address is the default PCI address of the card with that index.
+func Address(index int) string { return fmt.Sprintf("0000:%02x:00.0", index+1) }
+
+// Op is one call on the machine.
+type Op struct {
+	// Write is true if it changes anything.
+	Write bool
+	// What is "verb object", such as "write bus/pci/devices/0000:01:00.0/sriov_numvfs 4".
+	What string
+}
+
+// Host is a simulated machine. It implements nic.Kernel and host.Machine, through Kernel and Machine.
+type Host struct {
+	config Config
+
+	mu         sync.Mutex
+	intercept  func(Op) error
+	pfs        []*pf
+	devices    map[string]*device
+	lastIndex  int
+	files      map[string][]byte
+	modules    map[string]bool
+	bootID     string
+	boots      int
+	args       []string // of the running kernel
+	nextArgs   []string
+	watchers   map[*func()]bool
+	writes     []string
+	violations []string
+}
+
+type device struct {
+	address, deviceID string
+	driver, override  string
+	link              *link // nil without an interface
+	pf                *pf   // the PF itself, or the VF's
+
+	index     int // of a VF
+	adminMAC  string
+	heldBy    string
+	elsewhere bool
+	open      bool
+}
+
+type link struct {
+	name, mac  string
+	index, mtu int
+	up         bool
+	appears    time.Time
+}
+
+type pf struct {
+	device
+	card Card
+	slot int
+	vfs  []*device
+}
+
+// New returns a machine that has just booted.
+func New(config Config) *Host {
+	config.BootTool = cmp.Or(config.BootTool, "update-grub")
+	h := &Host{config: config, files: map[string][]byte{}, watchers: map[*func()]bool{}}
+	h.Boot()
+	return h
+}
+
+// Boot starts the machine anew: VFs and settings are gone, files and the boot configuration stay.
+func (h *Host) Boot() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.boots++
+	h.bootID, h.args = string(uuid.NewUUID()), slices.Clone(h.nextArgs)
+	h.pfs, h.devices, h.modules = nil, map[string]*device{}, map[string]bool{}
+	maps.DeleteFunc(h.files, func(path string, _ []byte) bool { return strings.HasPrefix(path, "/run/") })
+	for i, card := range h.config.Cards {
+		card.Address = cmp.Or(card.Address, Address(i))
+		card.Vendor, card.DeviceID, card.VFDeviceID = cmp.Or(card.Vendor, "8086"), cmp.Or(card.DeviceID, "158b"), cmp.Or(card.VFDeviceID, "154c")
+		card.Driver, card.VFDriver, card.TotalVFs = cmp.Or(card.Driver, "i40e"), cmp.Or(card.VFDriver, "iavf"), cmp.Or(card.TotalVFs, 64)
+		p := &pf{card: card, slot: i}
+		p.device = device{address: card.Address, deviceID: card.DeviceID, driver: card.Driver, pf: p, link: h.newLink(card.Name, "")}
+		p.link.mtu, p.link.up = cmp.Or(card.MTU, defaultMTU), card.DefaultRoute
+		h.pfs, h.devices[p.address] = append(h.pfs, p), &p.device
+	}
+}
+
+func (h *Host) newLink(name, mac string) *link {
+	h.lastIndex++
+	return &link{name: name, index: h.lastIndex, mtu: defaultMTU, mac: cmp.Or(mac, fmt.Sprintf("02:00:00:%02x:%02x:%02x", h.lastIndex>>16&0xff, h.lastIndex>>8&0xff, h.lastIndex&0xff))}
+}
+
+// Intercept has fn called before every call on the machine. fn may block, and its error fails the call.
+func (h *Host) Intercept(fn func(Op) error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.intercept = fn
+}
+
+// call runs fn under the lock, unless the interceptor objects.
+func call[T any](h *Host, write bool, what string, fn func() (T, error)) (T, error) {
+	h.mu.Lock()
+	intercept := h.intercept
+	h.mu.Unlock()
+	if intercept != nil {
+		if err := intercept(Op{Write: write, What: what}); err != nil {
+			var none T
+			return none, err
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if write {
+		h.writes = append(h.writes, what)
+	}
+	return fn()
+}
+
+func (h *Host) write(what string, fn func() error) error {
+	_, err := call(h, true, what, func() (struct{}, error) { return struct{}{}, fn() })
+	return err
+}
+
+// notify tells watchers that a link changed. The caller holds the lock.
+func (h *Host) notify() {
+	for changed := range h.watchers {
+		go (*changed)()
+	}
+}
+
+func (h *Host) watch(ctx context.Context, changed func()) {
+	h.mu.Lock()
+	h.watchers[&changed] = true
+	h.mu.Unlock()
+	changed()
+	<-ctx.Done()
+	h.mu.Lock()
+	delete(h.watchers, &changed)
+	h.mu.Unlock()
+}
+
+// disturb notes a write to a VF that is in use.
+func (h *Host) disturb(vf *device, how string) {
+	if vf.heldBy != "" {
+		h.violations = append(h.violations, fmt.Sprintf("VF %s was %s under %s", vf.address, how, vf.heldBy))
+	}
+}
+
+// Hold gives VFs to a pod or a process: into its network namespace, or open through vfio.
+func (h *Host) Hold(holder string, addresses ...string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, address := range addresses {
+		vf := h.devices[address]
+		if vf == nil || vf.heldBy != "" && vf.heldBy != holder {
+			h.violations = append(h.violations, fmt.Sprintf("%s was given VF %s, which is missing or taken", holder, address))
+			continue
+		}
+		vf.heldBy, vf.open, vf.elsewhere = holder, vf.driver == vfio, vf.link != nil
+	}
+	h.notify()
+}
+
+// Release takes back every VF that the holder has.
+func (h *Host) Release(holder string) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, vf := range h.devices {
+		if vf.heldBy == holder {
+			if vf.elsewhere {
+				h.notify() // closing a vfio device makes no netlink message
+			}
+			vf.heldBy, vf.open, vf.elsewhere = "", false, false
+		}
+	}
+}
+
+// SetVFMTU changes a VF's MTU as its holder would.
+func (h *Host) SetVFMTU(address string, mtu int) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.devices[address].link.mtu = mtu
+	h.notify()
+}
+
+// Violations lists the times that a VF was changed while in use, or given out twice.
+func (h *Host) Violations() []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.violations)
+}
+
+// Writes lists every write so far.
+func (h *Host) Writes() []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.writes)
+}
+
+// Boots counts the machine's boots, the first included.
+func (h *Host) Boots() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.boots
+}
+
+// NextKernelArgs are the arguments in the boot configuration.
+func (h *Host) NextKernelArgs() []string {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.nextArgs)
+}
+
+// PF is a card's true condition.
+type PF struct {
+	MTU int
+	Up  bool
+	VFs []VF
+}
+
+// VF is a VF's true condition, wherever it is.
+type VF struct {
+	Address, Driver, AdminMAC, HeldBy string
+	MTU                               int
+	// Ifindex is new each time that the VF's interface is created.
+	Ifindex int
+}
+
+// PF returns the condition of the card with that index.
+func (h *Host) PF(index int) PF {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p := h.pfs[index]
+	result := PF{MTU: p.link.mtu, Up: p.link.up}
+	for _, d := range p.vfs {
+		vf := VF{Address: d.address, Driver: d.driver, AdminMAC: d.adminMAC, HeldBy: d.heldBy}
+		if d.link != nil {
+			vf.MTU, vf.Ifindex = d.link.mtu, d.link.index
+		}
+		result.VFs = append(result.VFs, vf)
+	}
+	return result
+}

@@ -1,0 +1,114 @@
+package simhost
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/sriov-sluice/sluice/pkg/kernelargs"
+)
+
+// Machine is the machine's files and programs, as a host.Machine.
+type Machine struct{ h *Host }
+
+// Machine returns the machine's files and programs.
+func (h *Host) Machine() Machine { return Machine{h} }
+
+func (h *Host) file(name string) (data []byte, exists bool) {
+	switch name {
+	case "/proc/sys/kernel/random/boot_id":
+		return []byte(h.bootID + "\n"), true
+	case "/proc/cmdline":
+		return []byte(strings.Join(append([]string{"root=/dev/sda1", "ro"}, h.args...), " ") + "\n"), true
+	case "/sys/module/ib_core/parameters/netns_mode":
+		if !h.config.IgnoresKernelArgs && kernelargs.Value(h.args, kernelargs.RdmaMode) == "0" {
+			return []byte("N\n"), true
+		}
+		return []byte("Y\n"), true
+	case "/sys/firmware/acpi/tables/DMAR", "/usr/sbin/modprobe", "/usr/sbin/reboot", "/usr/sbin/" + h.config.BootTool:
+		return nil, true
+	case "/run/ostree-booted":
+		return nil, h.config.BootTool == "rpm-ostree"
+	case "/sys/class/misc/vhost-net":
+		return nil, h.modules["vhost_net"]
+	}
+	data, exists = h.files[name]
+	return slices.Clone(data), exists
+}
+
+// ReadFile implements host.Machine.
+func (m Machine) ReadFile(name string) ([]byte, error) {
+	return call(m.h, false, "read "+name, func() ([]byte, error) {
+		if data, exists := m.h.file(name); exists {
+			return data, nil
+		}
+		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	})
+}
+
+// Exists implements host.Machine.
+func (m Machine) Exists(name string) (bool, error) {
+	return call(m.h, false, "stat "+name, func() (bool, error) {
+		_, exists := m.h.file(name)
+		return exists, nil
+	})
+}
+
+// WriteFile implements host.Machine.
+func (m Machine) WriteFile(name string, data []byte) error {
+	return m.h.write("write "+name, func() error {
+		m.h.files[name] = slices.Clone(data)
+		return nil
+	})
+}
+
+// Remove implements host.Machine.
+func (m Machine) Remove(name string) error {
+	return m.h.write("remove "+name, func() error {
+		delete(m.h.files, name)
+		return nil
+	})
+}
+
+// Run implements host.Machine.
+func (m Machine) Run(_ context.Context, program string, args ...string) error {
+	h, name := m.h, path.Base(program)
+	return h.write(strings.Join(append([]string{"run", name}, args...), " "), func() error {
+		switch name {
+		case "modprobe":
+			h.modules[args[0]] = true
+		case "reboot":
+			if h.config.OnReboot != nil {
+				go h.config.OnReboot()
+			}
+		case "update-grub":
+			_, value, _ := strings.Cut(string(h.files["/etc/default/grub.d/99-sluice.cfg"]), `"$GRUB_CMDLINE_LINUX `)
+			h.nextArgs = strings.Fields(strings.Trim(value, "\"\n"))
+		case "grubby", "rpm-ostree":
+			return h.editArgs(args[1:])
+		default:
+			return fmt.Errorf("%s: no such program", program)
+		}
+		return nil
+	})
+}
+
+func (h *Host) editArgs(options []string) error {
+	for _, option := range options {
+		name, value, _ := strings.Cut(option, "=")
+		for _, arg := range strings.Fields(value) {
+			h.nextArgs = slices.DeleteFunc(h.nextArgs, func(have string) bool { return have == arg })
+			switch name {
+			case "--args", "--append-if-missing":
+				h.nextArgs = append(h.nextArgs, arg)
+			case "--remove-args", "--delete-if-present":
+			default:
+				return fmt.Errorf("unknown option %s", name)
+			}
+		}
+	}
+	return nil
+}

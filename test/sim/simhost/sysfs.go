@@ -1,0 +1,280 @@
+package simhost
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/sriov-sluice/sluice/pkg/nic"
+)
+
+const (
+	vfio       = nic.DriverVFIO
+	defaultMTU = 1500
+	maxMTU     = 9216
+	devicesDir = "bus/pci/devices"
+	bondIndex  = 1 << 24
+)
+
+// Kernel is the machine as a nic.Kernel.
+type Kernel struct{ h *Host }
+
+// Kernel returns the machine's kernel.
+func (h *Host) Kernel() Kernel { return Kernel{h} }
+
+func fail(op, path string, errno syscall.Errno) error {
+	return &fs.PathError{Op: op, Path: "/sys/" + path, Err: errno}
+}
+
+func (d *device) isPF() bool { return d == &d.pf.device }
+
+// visible is the device's interface as the host sees it, or nil.
+func (d *device) visible() *link {
+	if d.link == nil || d.elsewhere || time.Now().Before(d.link.appears) {
+		return nil
+	}
+	return d.link
+}
+
+func (h *Host) iommu() bool {
+	return !h.config.NoIOMMU || !h.config.IgnoresKernelArgs && slices.Contains(h.args, "intel_iommu=on")
+}
+
+func (d *device) group() string {
+	if d.isPF() {
+		return strconv.Itoa(d.pf.slot + 1)
+	}
+	return strconv.Itoa((d.pf.slot+1)*1000 + d.index)
+}
+
+// resolve splits a path under the PCI devices into its device and the rest.
+func (h *Host) resolve(path string) (*device, string) {
+	rest, ok := strings.CutPrefix(path, devicesDir+"/")
+	if !ok {
+		return nil, ""
+	}
+	address, rest, _ := strings.Cut(rest, "/")
+	return h.devices[address], rest
+}
+
+// ReadFile implements nic.Sysfs.
+func (k Kernel) ReadFile(path string) (string, error) {
+	return call(k.h, false, "read "+path, func() (string, error) {
+		if value := k.h.attribute(path); value != "" {
+			return value + "\n", nil
+		}
+		return "", fail("open", path, syscall.ENOENT)
+	})
+}
+
+func (h *Host) attribute(path string) string {
+	if path == "class/net/bond0/ifindex" {
+		return strconv.Itoa(bondIndex)
+	}
+	d, file := h.resolve(path)
+	if name, ok := strings.CutPrefix(path, "class/net/"); ok {
+		if p := h.named(strings.TrimSuffix(name, "/ifindex")); p != nil {
+			return strconv.Itoa(p.link.index)
+		}
+	}
+	if d == nil {
+		return ""
+	}
+	if l := d.visible(); l != nil {
+		if name, ok := strings.CutPrefix(file, "net/"+l.name+"/"); ok {
+			return l.attribute(name, d.pf.card.InfiniBand)
+		}
+	}
+	switch {
+	case file == "class":
+		return "0x020000"
+	case file == "vendor":
+		return "0x" + d.pf.card.Vendor
+	case file == "device":
+		return "0x" + d.deviceID
+	case file == "numa_node":
+		return strconv.Itoa(d.pf.card.NUMANode)
+	case file == "enable" && (d.open || d.link != nil):
+		return "1"
+	case file == "enable":
+		return "0"
+	case file == "sriov_totalvfs" && d.isPF():
+		return strconv.Itoa(d.pf.card.TotalVFs)
+	case file == "sriov_numvfs" && d.isPF():
+		return strconv.Itoa(len(d.pf.vfs))
+	}
+	return ""
+}
+
+func (l *link) attribute(name string, infiniBand bool) string {
+	switch {
+	case name == "ifindex":
+		return strconv.Itoa(l.index)
+	case name == "address":
+		return l.mac
+	case name == "mtu":
+		return strconv.Itoa(l.mtu)
+	case name == "flags" && l.up:
+		return "0x1003"
+	case name == "flags":
+		return "0x1002"
+	case name == "type" && infiniBand:
+		return "32"
+	case name == "type":
+		return "1"
+	}
+	return ""
+}
+
+func (h *Host) named(name string) *pf {
+	if i := slices.IndexFunc(h.pfs, func(p *pf) bool { return p.link.name == name }); i >= 0 {
+		return h.pfs[i]
+	}
+	return nil
+}
+
+// ReadDir implements nic.Sysfs.
+func (k Kernel) ReadDir(path string) ([]string, error) {
+	return call(k.h, false, "list "+path, func() ([]string, error) {
+		if names, exists := k.h.entries(path); exists {
+			return names, nil
+		}
+		return nil, fail("open", path, syscall.ENOENT)
+	})
+}
+
+func (h *Host) entries(path string) (names []string, exists bool) {
+	d, dir := h.resolve(path)
+	switch {
+	case path == devicesDir:
+		return slices.Collect(maps.Keys(h.devices)), true
+	case path == "bus/pci/drivers/"+vfio:
+		return nil, h.modules[vfio]
+	case strings.HasPrefix(path, "class/net/"):
+		if p := h.named(strings.TrimPrefix(path, "class/net/")); p != nil && p.card.DefaultRoute {
+			return []string{"upper_bond0"}, true
+		}
+		return nil, true
+	case d == nil:
+		return nil, false
+	case dir == "" && d.isPF():
+		for i := range d.pf.vfs {
+			names = append(names, "virtfn"+strconv.Itoa(i))
+		}
+		return names, true
+	case dir == "net" && d.visible() != nil:
+		return []string{d.link.name}, true
+	case dir == "net":
+		return nil, d.elsewhere
+	case d.link == nil || !d.pf.card.RDMA:
+		return nil, false
+	case dir == "infiniband":
+		return []string{"mlx5_" + d.group()}, true
+	case dir == "infiniband_verbs":
+		return []string{"uverbs" + d.group()}, true
+	case dir == "infiniband_mad":
+		return []string{"issm" + d.group(), "umad" + d.group()}, true
+	}
+	return nil, false
+}
+
+// Readlink implements nic.Sysfs.
+func (k Kernel) Readlink(path string) (string, error) {
+	return call(k.h, false, "readlink "+path, func() (string, error) {
+		d, name := k.h.resolve(path)
+		index, err := strconv.Atoi(strings.TrimPrefix(name, "virtfn"))
+		switch {
+		case d == nil:
+		case name == "driver" && d.driver != "":
+			return "../../../bus/pci/drivers/" + d.driver, nil
+		case name == "iommu_group" && k.h.iommu():
+			return "../../../kernel/iommu_groups/" + d.group(), nil
+		case name == "physfn" && !d.isPF():
+			return "../" + d.pf.address, nil
+		case err == nil && d.isPF() && index < len(d.pf.vfs):
+			return "../" + d.pf.vfs[index].address, nil
+		}
+		return "", fail("readlink", path, syscall.ENOENT)
+	})
+}
+
+// WriteFile implements nic.Sysfs.
+func (k Kernel) WriteFile(path, value string) error {
+	h, value := k.h, strings.TrimSpace(value)
+	return h.write("write "+path+" "+value, func() error {
+		errno := syscall.ENOENT
+		d, file := h.resolve(path)
+		target := h.devices[value]
+		switch {
+		case d != nil && d.isPF() && file == "sriov_numvfs":
+			errno = h.setNumVFs(d.pf, value)
+		case d != nil && file == "driver_override":
+			d.override, errno = value, 0
+		case path == "bus/pci/drivers_probe" && target != nil:
+			h.probe(target, 0)
+			errno = 0
+		case target != nil && path == "bus/pci/drivers/"+target.driver+"/unbind":
+			h.disturb(target, "unbound")
+			target.driver, target.link, target.elsewhere, errno = "", nil, false, 0
+			h.notify()
+		case path == "bus/pci/drivers_probe", strings.HasSuffix(path, "/unbind"):
+			errno = syscall.ENODEV
+		}
+		if errno != 0 {
+			return fail("write", path, errno)
+		}
+		return nil
+	})
+}
+
+func (h *Host) setNumVFs(p *pf, value string) syscall.Errno {
+	count, err := strconv.ParseUint(value, 10, 16)
+	switch n := int(count); {
+	case err != nil:
+		return syscall.EINVAL
+	case n > p.card.TotalVFs:
+		return syscall.ERANGE
+	case n == len(p.vfs):
+		return 0
+	case n > 0 && len(p.vfs) > 0:
+		return syscall.EBUSY
+	}
+	for _, vf := range p.vfs {
+		h.disturb(vf, "destroyed")
+		delete(h.devices, vf.address)
+	}
+	p.vfs = nil
+	for i := range int(count) - p.card.Shortfall {
+		vf := &device{
+			address:  fmt.Sprintf("0000:%02x:%02x.%d", 0x80+p.slot, i/8, i%8),
+			deviceID: p.card.VFDeviceID, pf: p, index: i, adminMAC: nic.NoMAC,
+		}
+		p.vfs, h.devices[vf.address] = append(p.vfs, vf), vf
+		h.probe(vf, time.Duration(i+1)*p.card.LinkDelay)
+	}
+	h.notify()
+	return 0
+}
+
+// probe binds a VF to its driver, if it has none and one will take it.
+func (h *Host) probe(vf *device, delay time.Duration) {
+	switch driver := cmp.Or(vf.override, vf.pf.card.VFDriver); {
+	case vf.driver != "":
+	case driver == vfio && h.modules[vfio] && h.iommu():
+		vf.driver = vfio
+	case driver == vf.pf.card.VFDriver:
+		mac := vf.adminMAC
+		if mac == nic.NoMAC {
+			mac = ""
+		}
+		vf.driver, vf.link = driver, h.newLink(fmt.Sprintf("%sv%d", vf.pf.card.Name, vf.index), mac)
+		vf.link.appears = time.Now().Add(delay)
+		h.notify()
+	}
+}
