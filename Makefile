@@ -1,0 +1,46 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+MODULE := github.com/sriov-sluice/sluice
+LDFLAGS := -s -w -X $(MODULE)/pkg/version.version=$(VERSION)
+
+# Static binaries, and one set of compiled packages for every target but test.
+export CGO_ENABLED := 0
+
+.DEFAULT_GOAL := help
+.PHONY: help build generate verify lint test test-vm demo image dist bench chaos
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the programs into bin/
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+demo: build ## Roll a change through a dozen simulated nodes; KEEP=1 leaves the cluster up
+	bin/sluice-lab demo $(if $(filter-out 0,$(KEEP)),--keep)
+
+test: ## Run the unit, property and end-to-end tests, with the race detector
+	hack/test.sh
+
+test-vm: ## Run the tests on a real kernel, in QEMU
+	hack/vm/prepare.sh
+	go test -tags vm -v -timeout 25m ./test/vm
+
+bench: ## Measure rollouts against the real API server; ARGS='-h' lists the options
+	go run ./test/bench $(ARGS)
+
+chaos: ## Inject faults into a rollout and check the promises; ARGS='-h' lists the options
+	go run ./test/chaos $(ARGS)
+
+generate: ## Regenerate the clients, the CRDs and install.yaml
+	hack/generate.sh
+
+verify: ## Fail if generated files or go.mod are out of date
+	hack/verify.sh
+
+lint: ## Run golangci-lint on all code
+	hack/lint.sh
+
+image: ## Build the container image into dist/, with no Docker daemon
+	VERSION='$(VERSION)' hack/dist.sh image
+
+dist: ## Build the release archives, chart, image and checksums into dist/
+	VERSION='$(VERSION)' hack/dist.sh
