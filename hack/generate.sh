@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Regenerates deepcopy functions, the clientset, listers and CRDs from pkg/apis.
+# Regenerates deepcopy functions, the clientset, listers and CRDs from pkg/apis, and install.yaml from the chart.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -14,3 +14,4 @@ rm -rf pkg/generated manifests/crds
   --output-dir pkg/generated/clientset --output-pkg "$module/pkg/generated/clientset"
 "$tools/lister-gen" --output-dir pkg/generated/listers --output-pkg "$module/pkg/generated/listers" "$api"
 "$tools/controller-gen" crd "paths=$api" output:crd:dir=manifests/crds
+hack/render.sh manifests/chart >manifests/install.yaml

@@ -7,3 +7,8 @@ import "embed"
 //
 //go:embed crds
 var CRDs embed.FS
+
+// Install is install.yaml.
+//
+//go:embed install.yaml
+var Install string

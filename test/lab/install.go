@@ -1,45 +1,45 @@
 package lab
 
 import (
-	"bytes"
 	"context"
 	"fmt"
-	"io/fs"
+	"strings"
 
+	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/sriov-sluice/sluice/manifests"
 	"github.com/sriov-sluice/sluice/test/lab/controlplane"
 )
 
-// install creates what the operator and the agents need before they start.
+// The service accounts of install.yaml.
+const (
+	OperatorAccount = "sluice-operator"
+	AgentAccount    = "sluice-agent"
+)
+
+// install creates all of install.yaml but its workloads, which the lab runs itself.
 func install(ctx context.Context, plane *controlplane.ControlPlane) error {
-	var documents bytes.Buffer
-	crds, err := fs.Glob(manifests.CRDs, "crds/*.yaml")
-	if err != nil {
-		return err
-	}
-	for _, name := range crds {
-		crd, err := manifests.CRDs.ReadFile(name)
-		if err != nil {
-			return err
+	var documents strings.Builder
+	for document := range strings.SplitSeq(manifests.Install, "\n---\n") {
+		if !strings.Contains("\n"+document, "\napiVersion: apps/v1\n") {
+			fmt.Fprintf(&documents, "---\n%s\n", document)
 		}
-		documents.Write(crd)
 	}
-	fmt.Fprintf(&documents, "---\n{apiVersion: v1, kind: Namespace, metadata: {name: %s}}\n", Namespace)
-	if _, err := plane.Kubectl(ctx, &documents, "create", "--validate=false", "-f", "-"); err != nil {
+	if _, err := plane.Kubectl(ctx, strings.NewReader(documents.String()), "create", "--validate=false", "-f", "-"); err != nil {
 		return err
 	}
-	_, err = plane.Kubectl(ctx, nil, "wait", "--for=condition=Established", "crd", "--all")
+	_, err := plane.Kubectl(ctx, nil, "wait", "--for=condition=Established", "crd", "--all")
 	return err
 }
 
-// OperatorConnection is how the operator reaches the API server.
-func (c *Cluster) OperatorConnection(context.Context) (*rest.Config, error) {
-	return c.RESTConfig(), nil
+// OperatorConnection is how the operator reaches the API server: with the shipped service account.
+func (c *Cluster) OperatorConnection(ctx context.Context) (*rest.Config, error) {
+	return c.ServiceAccountConfig(ctx, Namespace, OperatorAccount, nil)
 }
 
-// AgentConnection is how a node's agent reaches the API server. The Node must exist.
-func (c *Cluster) AgentConnection(context.Context, string) (*rest.Config, error) {
-	return c.RESTConfig(), nil
+// AgentConnection is how a node's agent reaches the API server: with the shipped service account, and a
+// token that names the node as a pod's does. The Node must exist, and the token ends with it.
+func (c *Cluster) AgentConnection(ctx context.Context, node string) (*rest.Config, error) {
+	return c.ServiceAccountConfig(ctx, Namespace, AgentAccount, &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Node", Name: node})
 }

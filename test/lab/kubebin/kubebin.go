@@ -70,11 +70,7 @@ func CacheDir() (string, error) {
 // The Kubernetes programs are taken from PATH only if all of them are there: a
 // lone kubectl is often another version, or a cloud vendor's wrapper.
 func Find(ctx context.Context, opts Options) (Binaries, error) {
-	opts.SearchPath = cmp.Or(opts.SearchPath, os.Getenv("PATH"))
-	if opts.Progress == nil {
-		opts.Progress = io.Discard
-	}
-
+	opts = opts.withDefaults()
 	kubernetes := bundle{
 		name:          "kubernetes-" + Version,
 		programs:      []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"},
@@ -97,18 +93,31 @@ func Find(ctx context.Context, opts Options) (Binaries, error) {
 	}
 
 	if opts.Helm {
-		paths, err := opts.find(ctx, bundle{
-			name:          "helm-" + HelmVersion,
-			programs:      []string{"helm"},
-			condaPackages: []string{"kubernetes-helm=" + HelmVersion},
-			download:      opts.downloadHelm,
-		})
-		if err != nil {
+		if found.Helm, err = FindHelm(ctx, opts); err != nil {
 			return Binaries{}, err
 		}
-		found.Helm = paths["helm"]
 	}
 	return found, nil
+}
+
+// FindHelm is Find for Helm alone.
+func FindHelm(ctx context.Context, opts Options) (string, error) {
+	opts = opts.withDefaults()
+	paths, err := opts.find(ctx, bundle{
+		name:          "helm-" + HelmVersion,
+		programs:      []string{"helm"},
+		condaPackages: []string{"kubernetes-helm=" + HelmVersion},
+		download:      opts.downloadHelm,
+	})
+	return paths["helm"], err
+}
+
+func (o Options) withDefaults() Options {
+	o.SearchPath = cmp.Or(o.SearchPath, os.Getenv("PATH"))
+	if o.Progress == nil {
+		o.Progress = io.Discard
+	}
+	return o
 }
 
 // find returns the path of each of the bundle's programs by name.

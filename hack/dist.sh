@@ -1,0 +1,68 @@
+#!/usr/bin/env bash
+# Builds a release into dist/. With the argument "image", builds only dist/sluice-image.tar: this
+# machine's architecture, under the name that manifests/install.yaml has.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+export CGO_ENABLED=0 LC_ALL=C
+
+version=${VERSION:-dev}
+if [[ ! $version =~ ^[a-zA-Z0-9][-._a-zA-Z0-9]{0,127}$ ]]; then
+	echo "dist: VERSION '$version' cannot be an image's tag; use letters, digits, '.', '-' and '_'" >&2
+	exit 2
+fi
+ldflags="-s -w -X github.com/sriov-sluice/sluice/pkg/version.version=$version"
+revision=$(git rev-parse HEAD 2>/dev/null || true)
+export SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || echo 0)}
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+mkdir -p dist
+
+# pack_image ARCHIVE TAG ARCH DIRECTORY
+pack_image() {
+	go run ./hack/image -o "$1" -tag "localhost/sluice:$2" -arch "$3" -revision "$revision" "$4/sluice-operator" "$4/sluice-agent"
+}
+
+image() {
+	GOOS=linux go build -ldflags "$ldflags" -o bin/image/ ./cmd/sluice-operator ./cmd/sluice-agent
+	pack_image dist/sluice-image.tar "$(sed -n 's/^appVersion: //p' manifests/chart/Chart.yaml)" "$(go env GOARCH)" bin/image
+	echo dist/sluice-image.tar
+}
+
+# stamp_manifests makes a copy of the manifests that names this version's image.
+stamp_manifests() {
+	local semver=${version#v}
+	# A chart's version must be semantic, and that of an untagged commit is not.
+	[[ $semver =~ ^[0-9]+\.[0-9]+\.[0-9]+(-[-.a-zA-Z0-9]+)?$ ]] || semver=0.0.0-g${version//[._]/-}
+	mkdir "$work/manifests"
+	find manifests -mindepth 1 -maxdepth 1 ! -name '*.go' -exec cp -RL {} "$work/manifests" \;
+	sed -i -e "s/^version: .*/version: $semver/" -e "s/^appVersion: .*/appVersion: \"$version\"/" "$work/manifests/chart/Chart.yaml"
+	hack/render.sh "$work/manifests/chart" >"$work/manifests/install.yaml"
+}
+
+release() {
+	local out=$work/out arch name
+	mkdir "$out"
+	stamp_manifests
+	"$(go run ./test/lab/kubebin/cmd/find-helm)" package "$work/manifests/chart" --destination "$out" >/dev/null
+	for arch in amd64 arm64; do
+		name=sluice-$version-linux-$arch
+		GOOS=linux GOARCH=$arch go build -trimpath -ldflags "$ldflags" -o "$work/$name/" ./cmd/...
+		cp -R LICENSE README.md docs "$work/manifests" "$work/$name"
+		tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mode=go=rX --mtime="@$SOURCE_DATE_EPOCH" -cf - "$name" |
+			gzip -n >"$out/$name.tar.gz"
+		pack_image "$out/sluice-$version-image-$arch.tar" "$version" $arch "$work/$name"
+	done
+	(cd "$out" && sha256sum -- * >"$work/SHA256SUMS")
+	mv "$out"/* "$work/SHA256SUMS" dist
+	cat dist/SHA256SUMS
+}
+
+case ${1-release} in
+image) image ;;
+release) release ;;
+*)
+	echo "usage: [VERSION=v1.2.3] hack/dist.sh [image]" >&2
+	exit 2
+	;;
+esac

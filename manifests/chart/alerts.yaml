@@ -1,0 +1,46 @@
+# Prometheus alert rules. The pool label is absent for the nodes that are in no pool.
+groups:
+  - name: sluice
+    rules:
+      - alert: SluiceRolloutBlocked
+        expr: sum by (pool) (sluice_drains{phase="Blocked"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Drains in pool {{ or $labels.pool "(default)" }} have been blocked for 30 minutes.
+          description: kubectl get sriovnodedrains -A -o wide says what each one waits for.
+      - alert: SluiceRolloutHalted
+        expr: max by (pool) (sluice_pool_halted) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Failures have halted pool {{ or $labels.pool "(default)" }}.
+          description: kubectl get sriovnetworknodestates -A -o wide has the cause. Correct the policy, or retry the failed nodes.
+      - alert: SluiceNodeOverdue
+        expr: max by (pool) (sluice_pool_overdue_nodes) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A drained node in pool {{ or $labels.pool "(default)" }} has not returned to service.
+          description: It keeps its slot until it does. kubectl get sriovnodedrains -A -o wide names it.
+      - alert: SluiceRolloutOverdue
+        expr: max by (pool) (sluice_drain_oldest_seconds) > 24 * 3600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A change in pool {{ or $labels.pool "(default)" }} has been unfinished for over a day.
+          description: The pool may be paused, outside its windows, or too slow for its limit.
+      - alert: SluiceEventsBacklogged
+        expr: max(sluice_event_backlog) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Journal entries have waited for their Events for 15 minutes.
+          description: The operator's log says why the API server refuses them.
+      - alert: SluiceNoLeader
+        expr: absent(sluice_event_backlog)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No operator is scheduling drains.
+          description: Only a leader exports this metric. Look at the operator's pods and log.

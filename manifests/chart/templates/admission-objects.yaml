@@ -1,0 +1,52 @@
+{{- $namespace := .Release.Namespace }}
+# The rules that need an object's name or the operator's namespace. All others are in the CRDs.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "sluice.metadata" (list . "placement") | nindent 2 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [sriovnetwork.openshift.io], apiVersions: [v1], operations: [CREATE], resources: [sriovoperatorconfigs]}
+      - apiGroups: [sriovnetwork.openshift.io]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [sriovnetworks, sriovibnetworks, ovsnetworks]
+  variables:
+    - name: target
+      expression: object.?spec.?networkNamespace.orValue('')
+  validations:
+    - expression: request.kind.kind != 'SriovOperatorConfig' || object.metadata.name == 'default' && request.namespace == '{{ $namespace }}'
+      message: the only SriovOperatorConfig is the one named default in the namespace {{ $namespace }}; edit that one
+    # What is already stored passes, so that it can still be edited and deleted.
+    - expression: >-
+        request.namespace == '{{ $namespace }}' || variables.target in ['', request.namespace] ||
+        oldObject != null && oldObject.?spec.?networkNamespace.orValue('') == variables.target
+      message: "spec.networkNamespace: only a network in the namespace {{ $namespace }} may name another namespace; remove the field"
+---
+{{ include "sluice.policyBinding" (list . "placement" "Deny") }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  {{- include "sluice.metadata" (list . "warnings") | nindent 2 }}
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [sriovnetwork.openshift.io]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [sriovnetworknodepolicies, sriovnetworkpoolconfigs, sriovoperatorconfigs]
+  validations:
+    - expression: request.namespace == '{{ $namespace }}'
+      message: this object has no effect outside the namespace {{ $namespace }}
+    - expression: request.kind.kind != 'SriovNetworkNodePolicy' || object.metadata.name != 'default'
+      message: a policy named default is ignored; give it another name
+    - expression: "!object.?spec.?disableDrain.orValue(false)"
+      message: with disableDrain, VFs change and nodes reboot under running pods, on every node at once
+    - expression: "!object.?spec.?enableInjector.orValue(false)"
+      message: enableInjector is not supported; a pod that relies on the resource injector will come back without a VF
+---
+{{ include "sluice.policyBinding" (list . "warnings" "Warn") }}

@@ -1,0 +1,32 @@
+{{- $config := .Values.sriovOperatorConfig }}
+{{- if $config.deploy }}
+{{- $webhooks := .Values.operator.admissionControllers.enabled | default false }}
+apiVersion: sriovnetwork.openshift.io/v1
+kind: SriovOperatorConfig
+metadata:
+  namespace: {{ .Release.Namespace | quote }}
+  name: default
+spec:
+  enableOperatorWebhook: {{ $webhooks }}
+  enableInjector: {{ $webhooks }}
+  {{- omit $config "deploy" | toYaml | nindent 2 }}
+{{- else if eq $config.devicePlugin "External" }}
+{{- fail "sriovOperatorConfig.devicePlugin=External needs sriovOperatorConfig.deploy=true; if you manage that object yourself, set devicePlugin.enabled=true instead" }}
+{{- end }}
+{{- with .Values.supportedExtraNICs }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  namespace: {{ $.Release.Namespace | quote }}
+  name: supported-nic-ids
+data:
+  {{- range . }}
+  {{- $entry := splitn ":" 2 . }}
+  {{ $entry._0 | quote }}: {{ trim $entry._1 | trimAll "\"'" | quote }}
+  {{- end }}
+{{- end }}
+{{- range .Values.extraDeploy }}
+---
+{{ tpl (kindIs "string" . | ternary . (toYaml .)) $ }}
+{{- end }}

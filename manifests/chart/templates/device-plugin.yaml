@@ -1,0 +1,47 @@
+{{- $enabled := .Values.devicePlugin.enabled }}
+{{- if kindIs "bool" $enabled | ternary $enabled (eq .Values.sriovOperatorConfig.devicePlugin "External") }}
+# Its pods lack Sluice's name label: the operator restarts them, and stops them during a drain.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  {{- include "sluice.namespacedMetadata" (list . "device-plugin") | nindent 2 }}
+spec:
+  selector:
+    matchLabels: {app: sriov-device-plugin, app.kubernetes.io/part-of: sluice}
+  template:
+    metadata:
+      labels: {app: sriov-device-plugin, app.kubernetes.io/part-of: sluice}
+    spec:
+      serviceAccountName: {{ include "sluice.name" . }}-operand
+      nodeSelector:
+        sriovnetwork.openshift.io/device-plugin: Enabled
+      {{- include "sluice.nodePod" . | nindent 6 }}
+      containers:
+        - name: sriov-device-plugin
+          image: {{ .Values.images.sriovDevicePlugin | quote }}
+          imagePullPolicy: IfNotPresent
+          args:
+            - --resource-prefix={{ .Values.operator.resourcePrefix }}
+            - --config-file=/etc/pcidp/$(NODE_NAME)
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+          resources:
+            requests: {cpu: 10m, memory: 50Mi}
+          securityContext:
+            privileged: true
+          volumeMounts:
+            - {name: config, mountPath: /etc/pcidp, readOnly: true}
+            - {name: device-plugins, mountPath: /var/lib/kubelet/device-plugins}
+            - {name: plugins-registry, mountPath: /var/lib/kubelet/plugins_registry}
+            - {name: device-info, mountPath: /var/run/k8s.cni.cncf.io/devinfo/dp}
+      volumes:
+        - name: config
+          configMap: {name: device-plugin-config}
+        - name: device-plugins
+          hostPath: {path: {{ printf "%s/device-plugins" .Values.agent.kubeletDir | quote }}}
+        - name: plugins-registry
+          hostPath: {path: {{ printf "%s/plugins_registry" .Values.agent.kubeletDir | quote }}}
+        - name: device-info
+          hostPath: {path: /var/run/k8s.cni.cncf.io/devinfo/dp, type: DirectoryOrCreate}
+{{- end }}

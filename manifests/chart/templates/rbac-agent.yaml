@@ -1,0 +1,28 @@
+# RBAC cannot confine a token to its own node. The admission policy of the same name does.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "sluice.namespacedMetadata" (list . "agent") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "sluice.metadata" (list . "agent") | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+{{ include "sluice.binding" (list . "ClusterRole" "agent") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "sluice.namespacedMetadata" (list . "agent") | nindent 2 }}
+rules:
+  - {apiGroups: [sriovnetwork.openshift.io], resources: [sriovnetworknodestates], verbs: [get, list, watch, patch]}
+  - {apiGroups: [sriovnetwork.openshift.io], resources: [sriovnetworknodestates/status], verbs: [update]}
+  - {apiGroups: [sriovnetwork.openshift.io], resources: [sriovoperatorconfigs], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [supported-nic-ids], verbs: [get, list, watch]}
+---
+{{ include "sluice.binding" (list . "Role" "agent") }}

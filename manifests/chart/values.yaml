@@ -1,0 +1,84 @@
+# Where sriov-network-operator's chart has a value with the same meaning, it has the same name here.
+
+images:
+  # The operator and the agent. Empty means localhost/sluice:<appVersion>, the name in the image archive.
+  sluice: ""
+  sriovCni: ghcr.io/k8snetworkplumbingwg/sriov-cni:v2.10.0
+  sriovDevicePlugin: ghcr.io/k8snetworkplumbingwg/sriov-network-device-plugin:v3.11.0
+# Names of Secrets in the release's namespace.
+imagePullSecrets: []
+
+operator:
+  replicas: 2
+  # Either replaces "sluice" in the names of the chart's objects.
+  nameOverride: ""
+  fullnameOverride: ""
+  # Pods ask for <resourcePrefix>/<resourceName>.
+  resourcePrefix: openshift.io
+  # kubernetes or openshift.
+  clusterType: kubernetes
+  cniBinPath: /opt/cni/bin
+  # How long the state of a node that is no longer managed is kept.
+  staleNodeStateCleanupDelayMinutes: "30"
+  externalDrainer:
+    # Leave cordons and evictions to another drainer.
+    enabled: false
+  admissionControllers:
+    # Sets enableOperatorWebhook and enableInjector in the SriovOperatorConfig. No webhook runs.
+    enabled: false
+  # "0" turns the operator's metrics off.
+  metricsBindAddress: ":8080"
+  # Names and values. DEV_MODE is passed on to the agent.
+  extraEnv: {}
+  nodeSelector: {}
+  tolerations:
+    - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+    - {key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule}
+  # Empty prefers control-plane nodes, and a node for each replica.
+  affinity: {}
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+
+agent:
+  # The directory that holds the kubelet's device-plugins and pod-resources.
+  kubeletDir: /var/lib/kubelet
+  # Ports on the host. Both are on loopback, unless monitoring.enabled moves the metrics to the node's address.
+  metricsPort: 9760
+  probePort: 9761
+  extraEnv: {}
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+
+cniInstaller:
+  # Copy the sriov CNI plugin into operator.cniBinPath on every managed node.
+  enabled: true
+
+devicePlugin:
+  # Run the stock device plugin wherever the operator asks for it, which it does for devicePlugin: External.
+  # Empty follows sriovOperatorConfig.devicePlugin.
+  enabled: null
+
+monitoring:
+  # Create a PodMonitor and a PrometheusRule. Needs the Prometheus operator's CRDs.
+  enabled: false
+  # Labels by which your Prometheus selects them.
+  labels: {}
+
+# The SriovOperatorConfig named "default". Without one, the defaults apply.
+sriovOperatorConfig:
+  deploy: false
+  configDaemonNodeSelector: {}
+  # Builtin or External.
+  devicePlugin: Builtin
+  # 0 is info; 1 and 2 are debug.
+  logLevel: 0
+  disableDrain: false
+  configurationMode: daemon
+  disablePlugins: []
+  featureGates: {}
+  configDaemonEnvVars: {}
+
+# Further cards, each as 'Name: "vendor pf vf"'.
+supportedExtraNICs: []
+# Further objects. They may use template expressions.
+extraDeploy: []

@@ -1,0 +1,2811 @@
+# Generated from the chart by make generate. Do not edit.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: sriov-network-operator
+  labels:
+    pod-security.kubernetes.io/enforce: privileged
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: ovsnetworks.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: OVSNetwork
+    listKind: OVSNetworkList
+    plural: ovsnetworks
+    singular: ovsnetwork
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: OVSNetwork is a network that pods join through an Open vSwitch
+          bridge.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The network.
+            properties:
+              bridge:
+                description: The bridge to join; empty lets the plugin find it from
+                  the VF.
+                type: string
+              capabilities:
+                description: 'CNI capabilities, as a JSON object such as {"mac": true,
+                  "ips": true}.'
+                type: string
+              interfaceType:
+                description: Open vSwitch interface type of the port.
+                type: string
+              ipam:
+                description: IP address management, as a JSON object.
+                type: string
+              metaPlugins:
+                description: CNI plugins to chain after the main one, as comma-separated
+                  JSON objects.
+                type: string
+              mtu:
+                description: MTU of the port.
+                type: integer
+              networkNamespace:
+                description: |-
+                  Namespace of the NetworkAttachmentDefinition; the default is the network's own. Only networks
+                  in the operator's namespace may set it.
+                type: string
+              resourceName:
+                description: The resourceName of the policy whose VFs this network
+                  uses.
+                type: string
+              trunk:
+                description: VLANs that the port trunks.
+                items:
+                  description: TrunkConfig is one VLAN, or a range of them.
+                  properties:
+                    id:
+                      description: A single VLAN id.
+                      maximum: 4095
+                      minimum: 0
+                      type: integer
+                    maxID:
+                      description: Last VLAN id of a range.
+                      maximum: 4095
+                      minimum: 0
+                      type: integer
+                    minID:
+                      description: First VLAN id of a range.
+                      maximum: 4095
+                      minimum: 0
+                      type: integer
+                  type: object
+                type: array
+              vlan:
+                description: VLAN id of the port.
+                maximum: 4095
+                minimum: 0
+                type: integer
+            required:
+            - resourceName
+            type: object
+          status:
+            description: The state of its NetworkAttachmentDefinition.
+            properties:
+              conditions:
+                description: 'Ready: the definition exists and matches the spec.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: sriovibnetworks.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovIBNetwork
+    listKind: SriovIBNetworkList
+    plural: sriovibnetworks
+    singular: sriovibnetwork
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: SriovIBNetwork is an InfiniBand network that pods join with a
+          VF.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The network.
+            properties:
+              capabilities:
+                description: 'CNI capabilities, as a JSON object such as {"mac": true,
+                  "ips": true}.'
+                type: string
+              ipam:
+                description: IP address management, as a JSON object.
+                type: string
+              linkState:
+                description: Link state of the VF; auto follows the PF.
+                enum:
+                - auto
+                - enable
+                - disable
+                type: string
+              metaPlugins:
+                description: CNI plugins to chain after the main one, as comma-separated
+                  JSON objects.
+                type: string
+              networkNamespace:
+                description: |-
+                  Namespace of the NetworkAttachmentDefinition; the default is the network's own. Only networks
+                  in the operator's namespace may set it.
+                type: string
+              resourceName:
+                description: The resourceName of the policy whose VFs this network
+                  uses.
+                type: string
+            required:
+            - resourceName
+            type: object
+          status:
+            description: The state of its NetworkAttachmentDefinition.
+            properties:
+              conditions:
+                description: 'Ready: the definition exists and matches the spec.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: sriovnetworknodepolicies.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovNetworkNodePolicy
+    listKind: SriovNetworkNodePolicyList
+    plural: sriovnetworknodepolicies
+    singular: sriovnetworknodepolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.resourceName
+      name: Resource
+      type: string
+    - jsonPath: .spec.numVfs
+      name: VFs
+      type: integer
+    - jsonPath: .status.matchedNodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.readyNodes
+      name: Applied
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          SriovNetworkNodePolicy asks for virtual functions (VFs) on the network ports (PFs) that it selects,
+          and offers them to pods under one resource name.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which ports to configure, and how.
+            properties:
+              bridge:
+                description: A software bridge on each PF. Not supported.
+                properties:
+                  ovs:
+                    description: An Open vSwitch bridge.
+                    properties:
+                      bridge:
+                        description: Columns of the OVSDB Bridge table.
+                        properties:
+                          datapathType:
+                            description: The datapath_type column.
+                            type: string
+                          externalIDs:
+                            additionalProperties:
+                              type: string
+                            description: The external_ids column.
+                            type: object
+                          failMode:
+                            description: The fail_mode column.
+                            enum:
+                            - secure
+                            - standalone
+                            type: string
+                          otherConfig:
+                            additionalProperties:
+                              type: string
+                            description: The other_config column.
+                            type: object
+                        type: object
+                      uplink:
+                        description: The PF's port on the bridge.
+                        properties:
+                          interface:
+                            description: Columns of the OVSDB Interface table.
+                            properties:
+                              externalIDs:
+                                additionalProperties:
+                                  type: string
+                                description: The external_ids column.
+                                type: object
+                              mtuRequest:
+                                description: The mtu_request column.
+                                type: integer
+                              options:
+                                additionalProperties:
+                                  type: string
+                                description: The options column.
+                                type: object
+                              otherConfig:
+                                additionalProperties:
+                                  type: string
+                                description: The other_config column.
+                                type: object
+                              type:
+                                description: The type column.
+                                type: string
+                            type: object
+                        type: object
+                    type: object
+                type: object
+              deviceType:
+                default: netdevice
+                description: 'Driver of the VFs: netdevice for the kernel''s own,
+                  vfio-pci for DPDK and virtual machines.'
+                enum:
+                - netdevice
+                - vfio-pci
+                type: string
+              eSwitchMode:
+                description: Mode of the card's embedded switch; empty means legacy.
+                  switchdev is not supported.
+                enum:
+                - legacy
+                - switchdev
+                type: string
+              excludeTopology:
+                description: Do not tell the kubelet which NUMA node the VFs belong
+                  to.
+                type: boolean
+              externallyManaged:
+                description: Something else creates the VFs and owns the PF. Only
+                  the VFs' driver, MTU and MAC are set.
+                type: boolean
+              isRdma:
+                description: Give pods the RDMA devices of their VFs.
+                type: boolean
+              linkType:
+                description: Protocol of the port. InfiniBand is not supported.
+                enum:
+                - eth
+                - ETH
+                - ib
+                - IB
+                type: string
+              mtu:
+                description: MTU of the VFs. The PF's MTU is raised to it if lower.
+                minimum: 1
+                type: integer
+              needVhostNet:
+                description: Give pods /dev/vhost-net and /dev/net/tun.
+                type: boolean
+              nicSelector:
+                description: The PFs to configure. A PF must match every field that
+                  is set.
+                properties:
+                  deviceID:
+                    description: PCI device id of the PF, such as "158b".
+                    type: string
+                  netFilter:
+                    description: A cloud network, as "openstack/NetworkID:<id>" or
+                      "aws/NetworkID:<id>". Not supported.
+                    type: string
+                  pfNames:
+                    description: Names or alternative names of PFs. "ens1f0#2-5" claims
+                      only VFs 2 to 5.
+                    items:
+                      type: string
+                    type: array
+                  rootDevices:
+                    description: PCI addresses of PFs, such as "0000:3b:00.0".
+                    items:
+                      type: string
+                    type: array
+                  vendor:
+                    description: PCI vendor id, such as "8086" or "15b3".
+                    type: string
+                type: object
+              nodeSelector:
+                additionalProperties:
+                  type: string
+                description: Labels that a node must all have. {} selects every managed
+                  node.
+                type: object
+              numVfs:
+                description: VFs on each PF. Changing the count destroys every VF
+                  of that PF, so their pods are drained first.
+                minimum: 0
+                type: integer
+              priority:
+                description: |-
+                  Decides between policies that claim the same VFs: the lower number wins, then the later name.
+                  Omitted, it is 0, or 99 when the SriovOperatorConfig sets enableOperatorWebhook.
+                maximum: 99
+                minimum: 0
+                type: integer
+              resourceName:
+                description: 'The name pods ask for, without the prefix: "fast" becomes
+                  "openshift.io/fast".'
+                type: string
+              vdpaType:
+                description: Kind of vDPA device to create on each VF. Not supported.
+                enum:
+                - virtio
+                - vhost
+                type: string
+            required:
+            - nicSelector
+            - nodeSelector
+            - numVfs
+            - resourceName
+            type: object
+          status:
+            description: How far the policy has got.
+            properties:
+              conditions:
+                description: 'Accepted: the policy passed its checks. Ready: every
+                  matched node has it.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              matchedNodes:
+                description: Nodes with at least one PF that the policy selects.
+                type: integer
+              observedGeneration:
+                description: The generation this status describes.
+                format: int64
+                type: integer
+              priority:
+                description: The priority in force, with its default filled in.
+                type: integer
+              readyNodes:
+                description: Matched nodes on which the policy is applied and read
+                  back.
+                type: integer
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: sriovnetworknodestates.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovNetworkNodeState
+    listKind: SriovNetworkNodeStateList
+    plural: sriovnetworknodestates
+    singular: sriovnetworknodestate
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.syncStatus
+      name: Sync Status
+      type: string
+    - jsonPath: .metadata.annotations.sriovnetwork\.openshift\.io/desired-state
+      name: Desired Sync State
+      type: string
+    - jsonPath: .metadata.annotations.sriovnetwork\.openshift\.io/current-state
+      name: Current Sync State
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          SriovNetworkNodeState is what one node should have and what it has. It is named after the node.
+          The operator writes the spec from policies, and the node's agent writes the status.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: 'What the node should have. Edits are overwritten: change
+              the policies instead.'
+            properties:
+              bridges:
+                description: Software bridges. Not supported.
+                properties:
+                  ovs:
+                    description: Open vSwitch bridges.
+                    items:
+                      description: OVSBridge is one Open vSwitch bridge of a node.
+                      properties:
+                        bridge:
+                          description: Columns of the OVSDB Bridge table.
+                          properties:
+                            datapathType:
+                              description: The datapath_type column.
+                              type: string
+                            externalIDs:
+                              additionalProperties:
+                                type: string
+                              description: The external_ids column.
+                              type: object
+                            failMode:
+                              description: The fail_mode column.
+                              enum:
+                              - secure
+                              - standalone
+                              type: string
+                            otherConfig:
+                              additionalProperties:
+                                type: string
+                              description: The other_config column.
+                              type: object
+                          type: object
+                        name:
+                          description: Name of the bridge.
+                          type: string
+                        uplinks:
+                          description: The PF on the bridge; one item.
+                          items:
+                            description: OVSUplink is a PF on a bridge.
+                            properties:
+                              interface:
+                                description: Columns of the OVSDB Interface table.
+                                properties:
+                                  externalIDs:
+                                    additionalProperties:
+                                      type: string
+                                    description: The external_ids column.
+                                    type: object
+                                  mtuRequest:
+                                    description: The mtu_request column.
+                                    type: integer
+                                  options:
+                                    additionalProperties:
+                                      type: string
+                                    description: The options column.
+                                    type: object
+                                  otherConfig:
+                                    additionalProperties:
+                                      type: string
+                                    description: The other_config column.
+                                    type: object
+                                  type:
+                                    description: The type column.
+                                    type: string
+                                type: object
+                              name:
+                                description: Name of the PF.
+                                type: string
+                              pciAddress:
+                                description: PCI address of the PF.
+                                type: string
+                            required:
+                            - pciAddress
+                            type: object
+                          type: array
+                      required:
+                      - name
+                      type: object
+                    type: array
+                type: object
+              held:
+                description: PFs that stay as they are, because a policy that concerns
+                  them was refused. This overrides interfaces.
+                items:
+                  description: HeldInterface is a PF that a refused policy keeps from
+                    changing.
+                  properties:
+                    message:
+                      description: What is wrong.
+                      type: string
+                    pciAddress:
+                      description: PCI address of the PF.
+                      type: string
+                    policyName:
+                      description: The refused policy.
+                      type: string
+                    reason:
+                      description: The reason on that policy's Ready condition.
+                      type: string
+                  required:
+                  - pciAddress
+                  type: object
+                type: array
+              interfaces:
+                description: PFs that policies configure.
+                items:
+                  description: Interface is the configuration of one PF.
+                  properties:
+                    eSwitchMode:
+                      description: Mode of the embedded switch; empty means legacy.
+                      type: string
+                    externallyManaged:
+                      description: Something else creates the VFs and owns the PF.
+                      type: boolean
+                    linkType:
+                      description: Protocol of the port.
+                      type: string
+                    mtu:
+                      description: Lowest acceptable MTU of the PF.
+                      type: integer
+                    name:
+                      description: Name of the PF.
+                      type: string
+                    numVfs:
+                      description: Number of VFs.
+                      type: integer
+                    pciAddress:
+                      description: PCI address of the PF.
+                      type: string
+                    vfGroups:
+                      description: Ranges of VFs, one for each policy.
+                      items:
+                        description: VfGroup is a range of VFs that one policy configures.
+                        properties:
+                          deviceType:
+                            description: netdevice or vfio-pci.
+                            type: string
+                          excludeTopology:
+                            description: The kubelet gets no NUMA hint.
+                            type: boolean
+                          isRdma:
+                            description: Pods get the VFs' RDMA devices.
+                            type: boolean
+                          mtu:
+                            description: MTU of the VFs.
+                            type: integer
+                          needVhostNet:
+                            description: Pods get /dev/vhost-net and /dev/net/tun.
+                            type: boolean
+                          policyName:
+                            description: The policy this group comes from.
+                            type: string
+                          resourceName:
+                            description: The name pods ask for, without the prefix.
+                            type: string
+                          vdpaType:
+                            description: Kind of vDPA device on each VF.
+                            type: string
+                          vfRange:
+                            description: First and last VF, as "a-b".
+                            type: string
+                        type: object
+                      type: array
+                  required:
+                  - pciAddress
+                  type: object
+                type: array
+              system:
+                description: Host-wide settings.
+                properties:
+                  rdmaMode:
+                    description: Whether RDMA devices are shared by all network namespaces
+                      or exclusive to one.
+                    enum:
+                    - shared
+                    - exclusive
+                    type: string
+                type: object
+              unclaimed:
+                description: PCI addresses of the PFs that no policy configures. Those
+                  that were configured before are reset.
+                items:
+                  type: string
+                type: array
+            type: object
+          status:
+            description: What the agent read from the node.
+            properties:
+              bridges:
+                description: Software bridges. Never filled.
+                properties:
+                  ovs:
+                    description: Open vSwitch bridges.
+                    items:
+                      description: OVSBridge is one Open vSwitch bridge of a node.
+                      properties:
+                        bridge:
+                          description: Columns of the OVSDB Bridge table.
+                          properties:
+                            datapathType:
+                              description: The datapath_type column.
+                              type: string
+                            externalIDs:
+                              additionalProperties:
+                                type: string
+                              description: The external_ids column.
+                              type: object
+                            failMode:
+                              description: The fail_mode column.
+                              enum:
+                              - secure
+                              - standalone
+                              type: string
+                            otherConfig:
+                              additionalProperties:
+                                type: string
+                              description: The other_config column.
+                              type: object
+                          type: object
+                        name:
+                          description: Name of the bridge.
+                          type: string
+                        uplinks:
+                          description: The PF on the bridge; one item.
+                          items:
+                            description: OVSUplink is a PF on a bridge.
+                            properties:
+                              interface:
+                                description: Columns of the OVSDB Interface table.
+                                properties:
+                                  externalIDs:
+                                    additionalProperties:
+                                      type: string
+                                    description: The external_ids column.
+                                    type: object
+                                  mtuRequest:
+                                    description: The mtu_request column.
+                                    type: integer
+                                  options:
+                                    additionalProperties:
+                                      type: string
+                                    description: The options column.
+                                    type: object
+                                  otherConfig:
+                                    additionalProperties:
+                                      type: string
+                                    description: The other_config column.
+                                    type: object
+                                  type:
+                                    description: The type column.
+                                    type: string
+                                type: object
+                              name:
+                                description: Name of the PF.
+                                type: string
+                              pciAddress:
+                                description: PCI address of the PF.
+                                type: string
+                            required:
+                            - pciAddress
+                            type: object
+                          type: array
+                      required:
+                      - name
+                      type: object
+                    type: array
+                type: object
+              conditions:
+                description: 'Ready: the spec is applied and read back, and the node
+                  is back in service.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              host:
+                description: What else a plan depends on.
+                properties:
+                  bootTool:
+                    description: The program that edits kernel arguments; empty if
+                      the host has none.
+                    type: string
+                  intelIOMMU:
+                    description: The platform's IOMMU is Intel's, which takes an extra
+                      kernel argument.
+                    type: boolean
+                  kernelArgs:
+                    description: The arguments of the running kernel that concern
+                      the IOMMU and RDMA.
+                    items:
+                      type: string
+                    type: array
+                  kubeletError:
+                    description: Why the kubelet did not say which pods hold VFs.
+                      No VF is changed meanwhile.
+                    type: string
+                  readError:
+                    description: Why the host's settings could not be read. No reboot
+                      is planned meanwhile.
+                    type: string
+                  resourcePrefix:
+                    description: The prefix of the resource names that the agent advertises.
+                    type: string
+                type: object
+              interfaces:
+                description: The supported PFs found on the node.
+                items:
+                  description: InterfaceStatus is a PF as found on the node.
+                  properties:
+                    Vfs:
+                      description: The VFs.
+                      items:
+                        description: VirtualFunction is a VF as found on the node.
+                        properties:
+                          Vlan:
+                            description: VLAN. Never filled.
+                            type: integer
+                          adminMac:
+                            description: MAC address that the PF assigns it; empty
+                              if unknown.
+                            type: string
+                          assigned:
+                            description: The pod that the kubelet gave it to, as "namespace/name".
+                            type: string
+                          assignedResource:
+                            description: The resource under which that pod got it.
+                            type: string
+                          busy:
+                            description: Namespace if it is in another network namespace,
+                              VFIO if a process has it open.
+                            type: string
+                          deviceID:
+                            description: PCI device id.
+                            type: string
+                          driver:
+                            description: Kernel driver.
+                            type: string
+                          guid:
+                            description: InfiniBand GUID. Never filled.
+                            type: string
+                          mac:
+                            description: MAC address of its network interface.
+                            type: string
+                          mtu:
+                            description: MTU of its network interface.
+                            type: integer
+                          name:
+                            description: Name of its network interface; empty on vfio-pci
+                              and inside a pod.
+                            type: string
+                          pciAddress:
+                            description: PCI address of the VF.
+                            type: string
+                          representorName:
+                            description: Name of its switchdev representor. Never
+                              filled.
+                            type: string
+                          vdpaType:
+                            description: Kind of vDPA device. Never filled.
+                            type: string
+                          vendor:
+                            description: PCI vendor id.
+                            type: string
+                          vfID:
+                            description: Index of the VF on its PF.
+                            type: integer
+                        required:
+                        - pciAddress
+                        - vfID
+                        type: object
+                      type: array
+                    altNames:
+                      description: Alternative names of its network interface.
+                      items:
+                        type: string
+                      type: array
+                    defaultRoute:
+                      description: The PF carries the node's default route, so its
+                        MTU is never lowered.
+                      type: boolean
+                    deviceID:
+                      description: PCI device id.
+                      type: string
+                    driver:
+                      description: Kernel driver.
+                      type: string
+                    eSwitchMode:
+                      description: Mode of the embedded switch; empty if the driver
+                        does not say.
+                      type: string
+                    externallyManaged:
+                      description: Something else creates the VFs.
+                      type: boolean
+                    iommu:
+                      description: An IOMMU translates for the PF, as vfio-pci requires.
+                      type: boolean
+                    linkAdminState:
+                      description: up or down.
+                      type: string
+                    linkSpeed:
+                      description: Link speed, such as "25000 Mb/s"; empty if unknown.
+                      type: string
+                    linkType:
+                      description: ETH or IB.
+                      type: string
+                    mac:
+                      description: MAC address.
+                      type: string
+                    mtu:
+                      description: MTU.
+                      type: integer
+                    name:
+                      description: Name of its network interface.
+                      type: string
+                    netFilter:
+                      description: Cloud network. Never filled.
+                      type: string
+                    numVfs:
+                      description: Number of VFs that exist.
+                      type: integer
+                    pciAddress:
+                      description: PCI address of the PF.
+                      type: string
+                    readError:
+                      description: Why the PF could not be read. The other fields
+                        are then the last known, and the PF is left alone.
+                      type: string
+                    record:
+                      description: The host's record of the PF; absent if it was never
+                        configured.
+                      properties:
+                        applied:
+                          description: The last configuration that was read back;
+                            absent until the first succeeds.
+                          properties:
+                            eSwitchMode:
+                              description: Mode of the embedded switch; empty means
+                                legacy.
+                              type: string
+                            externallyManaged:
+                              description: Something else creates the VFs and owns
+                                the PF.
+                              type: boolean
+                            linkType:
+                              description: Protocol of the port.
+                              type: string
+                            mtu:
+                              description: Lowest acceptable MTU of the PF.
+                              type: integer
+                            name:
+                              description: Name of the PF.
+                              type: string
+                            numVfs:
+                              description: Number of VFs.
+                              type: integer
+                            pciAddress:
+                              description: PCI address of the PF.
+                              type: string
+                            vfGroups:
+                              description: Ranges of VFs, one for each policy.
+                              items:
+                                description: VfGroup is a range of VFs that one policy
+                                  configures.
+                                properties:
+                                  deviceType:
+                                    description: netdevice or vfio-pci.
+                                    type: string
+                                  excludeTopology:
+                                    description: The kubelet gets no NUMA hint.
+                                    type: boolean
+                                  isRdma:
+                                    description: Pods get the VFs' RDMA devices.
+                                    type: boolean
+                                  mtu:
+                                    description: MTU of the VFs.
+                                    type: integer
+                                  needVhostNet:
+                                    description: Pods get /dev/vhost-net and /dev/net/tun.
+                                    type: boolean
+                                  policyName:
+                                    description: The policy this group comes from.
+                                    type: string
+                                  resourceName:
+                                    description: The name pods ask for, without the
+                                      prefix.
+                                    type: string
+                                  vdpaType:
+                                    description: Kind of vDPA device on each VF.
+                                    type: string
+                                  vfRange:
+                                    description: First and last VF, as "a-b".
+                                    type: string
+                                type: object
+                              type: array
+                          required:
+                          - pciAddress
+                          type: object
+                        initialMtu:
+                          description: The PF's MTU before the agent first raised
+                            it. A reset restores it.
+                          type: integer
+                      type: object
+                    syncError:
+                      description: Why the spec cannot be applied to this PF.
+                      type: string
+                    totalvfs:
+                      description: Most VFs the PF can have.
+                      type: integer
+                    vendor:
+                      description: PCI vendor id.
+                      type: string
+                  required:
+                  - pciAddress
+                  type: object
+                type: array
+              lastChange:
+                description: The last change that the agent carried out or failed
+                  at.
+                properties:
+                  awaitsRetry:
+                    description: The change failed, and will not be repeated until
+                      the spec changes or a retry is asked for.
+                    type: boolean
+                  id:
+                    description: Identifies the change.
+                    type: string
+                  message:
+                    description: What was done, or the first cause of the failure.
+                    type: string
+                  result:
+                    description: Succeeded, RolledBack, Failed (nothing to roll back)
+                      or Stuck (the rollback failed too).
+                    type: string
+                  time:
+                    description: When it ended.
+                    format: date-time
+                    type: string
+                required:
+                - id
+                - result
+                type: object
+              lastSyncError:
+                description: Why syncStatus is Failed.
+                type: string
+              observedGeneration:
+                description: The generation the agent last planned for.
+                format: int64
+                type: integer
+              pendingChange:
+                description: The change that the agent is asking a drain for.
+                properties:
+                  applying:
+                    description: The agent has taken up the grant and is changing
+                      the host.
+                    type: boolean
+                  holders:
+                    description: The pods that hold those VFs, or may.
+                    items:
+                      description: PodRef addresses one pod, and never its replacement.
+                      properties:
+                        name:
+                          description: Name of the pod.
+                          type: string
+                        namespace:
+                          description: Namespace of the pod.
+                          type: string
+                        uid:
+                          description: UID of the pod.
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      - uid
+                      type: object
+                    type: array
+                  id:
+                    description: Identifies the change. A grant names it.
+                    type: string
+                  pfs:
+                    description: The PFs whose VFs are disturbed.
+                    items:
+                      description: PendingPF is a PF whose VFs a change disturbs.
+                      properties:
+                        name:
+                          description: Name of the PF.
+                          type: string
+                        pciAddress:
+                          description: PCI address of the PF.
+                          type: string
+                        vfs:
+                          description: Indexes of the VFs that are disturbed; empty
+                            means all.
+                          items:
+                            type: integer
+                          type: array
+                      required:
+                      - pciAddress
+                      type: object
+                    type: array
+                  reboot:
+                    description: The change needs a reboot, and so disturbs every
+                      PF.
+                    type: boolean
+                  resources:
+                    description: Full names of the resources that those VFs belong
+                      to.
+                    items:
+                      type: string
+                    type: array
+                  summary:
+                    description: The change in a few words.
+                    type: string
+                  withdrawn:
+                    description: The resources are withdrawn from the kubelet, and
+                      holders was listed after that.
+                    type: boolean
+                required:
+                - id
+                type: object
+              revision:
+                description: Changes whenever the agent has configured, restored or
+                  repaired VFs.
+                type: string
+              syncStatus:
+                description: InProgress, Succeeded or Failed.
+                type: string
+              system:
+                description: Host-wide settings in force.
+                properties:
+                  rdmaMode:
+                    description: Whether RDMA devices are shared by all network namespaces
+                      or exclusive to one.
+                    enum:
+                    - shared
+                    - exclusive
+                    type: string
+                type: object
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: sriovnetworkpoolconfigs.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovNetworkPoolConfig
+    listKind: SriovNetworkPoolConfigList
+    plural: sriovnetworkpoolconfigs
+    singular: sriovnetworkpoolconfig
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.members
+      name: Members
+      type: integer
+    - jsonPath: .status.limit
+      name: Limit
+      type: integer
+    - jsonPath: .status.queued
+      name: Queued
+      type: integer
+    - jsonPath: .status.blocked
+      name: Blocked
+      type: integer
+    - jsonPath: .status.draining
+      name: Draining
+      type: integer
+    - jsonPath: .status.failed
+      name: Failed
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          SriovNetworkPoolConfig groups nodes and says how many of them may be drained at once, and when.
+          Nodes in no pool are drained one at a time.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The pool's nodes and its rules for draining them.
+            properties:
+              drain:
+                description: When drains may start, and what happens when one is held
+                  up.
+                properties:
+                  countUnavailable:
+                    description: Nodes that are NotReady, or that someone else cordoned,
+                      use up slots too.
+                    type: boolean
+                  fence:
+                    description: |-
+                      Cordon (default) keeps the node cordoned throughout. Devices lifts the cordon once the VFs are
+                      withdrawn, so that pods needing no VF keep landing. A reboot always keeps the cordon.
+                    enum:
+                    - Cordon
+                    - Devices
+                    type: string
+                  maxFailures:
+                    description: Failed nodes that halt the pool. The default is maxUnavailable,
+                      or 1 if that is unset.
+                    minimum: 1
+                    type: integer
+                  onTimeout:
+                    description: |-
+                      Release (default) gives back the node and its slot and tries again later. Force deletes the
+                      pods, past their PodDisruptionBudgets.
+                    enum:
+                    - Release
+                    - Force
+                    type: string
+                  paused:
+                    description: Start no new drain. Running drains finish.
+                    type: boolean
+                  timeout:
+                    description: |-
+                      How long a drain may be blocked or refused, such as "10m" (the default). A pod's own grace
+                      period does not count.
+                    type: string
+                  windows:
+                    description: Drains start only inside one of these. None means
+                      always.
+                    items:
+                      description: Window is a weekly period in which drains may start.
+                      properties:
+                        days:
+                          description: 'Days on which the window opens: Mon, Tue,
+                            Wed, Thu, Fri, Sat, Sun. None means every day.'
+                          items:
+                            type: string
+                          type: array
+                        end:
+                          description: When it closes, as "04:00". At or before start,
+                            it closes on the next day.
+                          type: string
+                        start:
+                          description: When it opens, as "22:00".
+                          type: string
+                        timeZone:
+                          description: IANA time zone, such as "Europe/Berlin". The
+                            default is UTC.
+                          type: string
+                      required:
+                      - end
+                      - start
+                      type: object
+                    type: array
+                type: object
+              maxUnavailable:
+                anyOf:
+                - type: integer
+                - type: string
+                description: |-
+                  Most nodes in a drain at once: a number, or "1%" to "100%" of the members, rounded down but
+                  never below 1. Unset is unlimited, and 0 drains nothing.
+                x-kubernetes-int-or-string: true
+              nodeSelector:
+                description: The pool's nodes; unset or empty selects all. A node
+                  in two pools is not drained.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              ovsHardwareOffloadConfig:
+                description: 'Open vSwitch hardware offload on OpenShift. Not supported:
+                  a pool that sets it has no members.'
+                properties:
+                  name:
+                    description: Name of the MachineConfigPool.
+                    type: string
+                type: object
+              rdmaMode:
+                description: |-
+                  Whether RDMA devices are shared by all network namespaces or exclusive to one. Changing it
+                  reboots the nodes; unset leaves them as they are.
+                enum:
+                - shared
+                - exclusive
+                type: string
+            type: object
+          status:
+            description: The pool's rollout.
+            properties:
+              blocked:
+                description: Nodes that cannot start a drain.
+                type: integer
+              conditions:
+                description: 'Ready: the pool is valid and no member has a change
+                  outstanding.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              draining:
+                description: Nodes that hold a slot.
+                type: integer
+              failed:
+                description: Nodes whose change failed and awaits a retry.
+                type: integer
+              limit:
+                description: Most nodes in a drain at once.
+                type: integer
+              members:
+                description: Nodes that the selector matches.
+                type: integer
+              observedGeneration:
+                description: The generation this status describes.
+                format: int64
+                type: integer
+              queued:
+                description: Nodes waiting for their turn.
+                type: integer
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: sriovnetworks.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovNetwork
+    listKind: SriovNetworkList
+    plural: sriovnetworks
+    singular: sriovnetwork
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: SriovNetwork is an Ethernet network that pods join with a VF.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The network.
+            properties:
+              capabilities:
+                description: 'CNI capabilities, as a JSON object such as {"mac": true,
+                  "ips": true}.'
+                type: string
+              ipam:
+                description: IP address management, as a JSON object.
+                type: string
+              linkState:
+                description: Link state of the VF; auto follows the PF.
+                enum:
+                - auto
+                - enable
+                - disable
+                type: string
+              logFile:
+                description: File on the node that the CNI plugin logs to.
+                type: string
+              logLevel:
+                default: info
+                description: Log level of the CNI plugin.
+                enum:
+                - panic
+                - error
+                - warning
+                - info
+                - debug
+                - ""
+                type: string
+              maxTxRate:
+                description: Highest transmit rate in Mbps; 0 removes the limit.
+                minimum: 0
+                type: integer
+              metaPlugins:
+                description: CNI plugins to chain after the main one, as comma-separated
+                  JSON objects.
+                type: string
+              minTxRate:
+                description: Guaranteed transmit rate in Mbps; 0 removes the guarantee.
+                minimum: 0
+                type: integer
+              networkNamespace:
+                description: |-
+                  Namespace of the NetworkAttachmentDefinition; the default is the network's own. Only networks
+                  in the operator's namespace may set it.
+                type: string
+              resourceName:
+                description: The resourceName of the policy whose VFs this network
+                  uses.
+                type: string
+              spoofChk:
+                description: Drop frames that the VF sends from another MAC address.
+                enum:
+                - "on"
+                - "off"
+                type: string
+              trust:
+                description: Let the VF change its MAC address and be promiscuous.
+                enum:
+                - "on"
+                - "off"
+                type: string
+              vlan:
+                description: VLAN id; 0 means untagged.
+                maximum: 4094
+                minimum: 0
+                type: integer
+              vlanProto:
+                description: VLAN protocol.
+                enum:
+                - 802.1q
+                - 802.1Q
+                - 802.1ad
+                - 802.1AD
+                type: string
+              vlanQoS:
+                description: VLAN priority.
+                maximum: 7
+                minimum: 0
+                type: integer
+            required:
+            - resourceName
+            type: object
+          status:
+            description: The state of its NetworkAttachmentDefinition.
+            properties:
+              conditions:
+                description: 'Ready: the definition exists and matches the spec.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: sriovnodedrains.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovNodeDrain
+    listKind: SriovNodeDrainList
+    plural: sriovnodedrains
+    singular: sriovnodedrain
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.nodeName
+      name: Node
+      type: string
+    - jsonPath: .status.pool
+      name: Pool
+      type: string
+    - jsonPath: .spec.request
+      name: Request
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          SriovNodeDrain is the record of one drain of one node. Only the operator writes it. It has no status
+          subresource, so that it is created together with its first journal entry.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The request that this drain answers.
+            properties:
+              changeID:
+                description: The id of the agent's pendingChange; empty if it published
+                  none.
+                type: string
+              nodeName:
+                description: The node.
+                type: string
+              nodeUID:
+                description: UID of the Node.
+                type: string
+              request:
+                description: Drain_Required or Reboot_Required.
+                type: string
+            required:
+            - nodeName
+            type: object
+          status:
+            description: What has happened so far.
+            properties:
+              announced:
+                description: The entries up to this seq are known to have their Events.
+                type: integer
+              journal:
+                description: Every decision, oldest first. Entries are only ever appended.
+                items:
+                  description: JournalEntry is one decision. It becomes one Event
+                    and one log line.
+                  properties:
+                    cause:
+                      description: What holds the drain up, or why it takes an unusual
+                        turn.
+                      type: string
+                    force:
+                      description: From here on, pods are deleted past their PodDisruptionBudgets.
+                      type: boolean
+                    message:
+                      description: The same for people.
+                      type: string
+                    pdb:
+                      description: The PodDisruptionBudget that the entry concerns,
+                        as "namespace/name".
+                      type: string
+                    pod:
+                      description: The pod that the entry concerns.
+                      properties:
+                        name:
+                          description: Name of the pod.
+                          type: string
+                        namespace:
+                          description: Namespace of the pod.
+                          type: string
+                        uid:
+                          description: UID of the pod.
+                          type: string
+                      required:
+                      - name
+                      - namespace
+                      - uid
+                      type: object
+                    pool:
+                      description: The node's pool at the time.
+                      type: string
+                    reason:
+                      description: What was decided, and the reason of the Event.
+                        Readers must tolerate reasons they do not know.
+                      type: string
+                    retryAt:
+                      description: When the drain may be admitted again.
+                      format: date-time
+                      type: string
+                    seq:
+                      description: Position in the journal, from 1.
+                      type: integer
+                    stuck:
+                      description: The node stays fenced, and keeps its slot.
+                      type: boolean
+                    targets:
+                      description: The pods that are about to be removed.
+                      items:
+                        description: Target is a pod that a drain removes.
+                        properties:
+                          name:
+                            description: Name of the pod.
+                            type: string
+                          namespace:
+                            description: Namespace of the pod.
+                            type: string
+                          owner:
+                            description: Its controller, as "Kind/name".
+                            type: string
+                          uid:
+                            description: UID of the pod.
+                            type: string
+                        required:
+                        - name
+                        - namespace
+                        - uid
+                        type: object
+                      type: array
+                    time:
+                      description: When it was decided.
+                      format: date-time
+                      type: string
+                  required:
+                  - reason
+                  - seq
+                  - time
+                  type: object
+                type: array
+              message:
+                description: The message of the last entry.
+                type: string
+              phase:
+                description: Queued, Blocked, Draining, Drained or Stuck; finally
+                  Succeeded, Failed or Cancelled.
+                type: string
+              pool:
+                description: The node's pool; empty if it is in none.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.22.0
+  name: sriovoperatorconfigs.sriovnetwork.openshift.io
+spec:
+  group: sriovnetwork.openshift.io
+  names:
+    kind: SriovOperatorConfig
+    listKind: SriovOperatorConfigList
+    plural: sriovoperatorconfigs
+    singular: sriovoperatorconfig
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.managedNodes
+      name: Nodes
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          SriovOperatorConfig holds cluster-wide settings. Only the one named "default" counts, and without
+          it the defaults apply.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: The settings.
+            properties:
+              configDaemonEnvVars:
+                additionalProperties:
+                  type: string
+                description: 'Environment of the agent. Not supported: set it on the
+                  agent''s DaemonSet.'
+                type: object
+              configDaemonNodeSelector:
+                additionalProperties:
+                  type: string
+                description: Labels of the nodes to manage. Empty selects Linux nodes
+                  labelled node-role.kubernetes.io/worker="".
+                type: object
+              configurationMode:
+                description: daemon (default) configures VFs from the agent. systemd
+                  is not supported.
+                enum:
+                - daemon
+                - systemd
+                type: string
+              devicePlugin:
+                description: 'Builtin (default): the agent advertises VFs. External:
+                  the stock sriov-network-device-plugin does.'
+                enum:
+                - Builtin
+                - External
+                type: string
+              disableDrain:
+                description: Change VFs and reboot at once, under running pods and
+                  with no pool limit.
+                type: boolean
+              disablePlugins:
+                description: Vendor plugins to switch off. Firmware is never changed,
+                  so they are always off.
+                items:
+                  description: PluginName names a vendor plugin of sriov-network-operator.
+                  enum:
+                  - mellanox
+                  type: string
+                type: array
+              enableInjector:
+                description: Add VF requests to pods from their network annotations.
+                  Not supported.
+                type: boolean
+              enableOperatorWebhook:
+                description: An omitted policy priority is 99 instead of 0, and a
+                  policy with numVfs 0 is refused. No webhook runs.
+                type: boolean
+              enableOvsOffload:
+                description: Not supported.
+                type: boolean
+              featureGates:
+                additionalProperties:
+                  type: boolean
+                description: Optional features by name. Switching on one that is not
+                  supported is reported in the Ready condition.
+                type: object
+              logLevel:
+                description: 0 logs at info level, 1 and 2 at debug level. Unset,
+                  --log-level decides.
+                maximum: 2
+                minimum: 0
+                type: integer
+              useCDI:
+                description: Hand out devices through the Container Device Interface.
+                  Not supported.
+                type: boolean
+            type: object
+          status:
+            description: What the operator made of them.
+            properties:
+              conditions:
+                description: 'Ready: every setting is in force. SingleNode: exactly
+                  one node is managed.'
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              injector:
+                description: Never filled.
+                type: string
+              managedNodes:
+                description: Nodes that configDaemonNodeSelector selects.
+                type: integer
+              observedGeneration:
+                description: The generation this status describes.
+                format: int64
+                type: integer
+              operatorWebhook:
+                description: Never filled.
+                type: string
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+# RBAC cannot confine a token to its own node. The admission policy of the same name does.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "sriov-network-operator"
+  name: sluice-agent
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: agent
+---
+# For the CNI installer and the stock device plugin, which never call the API server.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "sriov-network-operator"
+  name: sluice-operand
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: operand
+automountServiceAccountToken: false
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  namespace: "sriov-network-operator"
+  name: sluice-operator
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: operator
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sluice-agent
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: agent
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: sluice-operator
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: operator
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  # delete is for onTimeout: Force, and for restarting the stock device plugin.
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, delete]}
+  - {apiGroups: [""], resources: [pods/eviction, events], verbs: [create]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
+  - apiGroups: [sriovnetwork.openshift.io]
+    resources: [sriovnetworks, sriovibnetworks, ovsnetworks]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [sriovnetwork.openshift.io]
+    resources: [sriovnetworks/status, sriovibnetworks/status, ovsnetworks/status]
+    verbs: [patch]
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [network-attachment-definitions]
+    verbs: [get, list, watch, create, update, delete]
+  # These kinds exist only on OpenShift.
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigs], verbs: [get, list, watch]}
+  - {apiGroups: [machineconfiguration.openshift.io], resources: [machineconfigpools], verbs: [get, list, watch, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: sluice-agent
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: agent
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sluice-agent}
+subjects:
+  - {kind: ServiceAccount, namespace: "sriov-network-operator", name: sluice-agent}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: sluice-operator
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sluice-operator}
+subjects:
+  - {kind: ServiceAccount, namespace: "sriov-network-operator", name: sluice-operator}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: "sriov-network-operator"
+  name: sluice-agent
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: agent
+rules:
+  - {apiGroups: [sriovnetwork.openshift.io], resources: [sriovnetworknodestates], verbs: [get, list, watch, patch]}
+  - {apiGroups: [sriovnetwork.openshift.io], resources: [sriovnetworknodestates/status], verbs: [update]}
+  - {apiGroups: [sriovnetwork.openshift.io], resources: [sriovoperatorconfigs], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [supported-nic-ids], verbs: [get, list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  namespace: "sriov-network-operator"
+  name: sluice-operator
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: operator
+rules:
+  - apiGroups: [sriovnetwork.openshift.io]
+    resources: [sriovnetworknodepolicies, sriovnetworkpoolconfigs, sriovoperatorconfigs]
+    verbs: [get, list, watch]
+  - apiGroups: [sriovnetwork.openshift.io]
+    resources: [sriovnetworknodepolicies/status, sriovnetworkpoolconfigs/status, sriovoperatorconfigs/status]
+    verbs: [update]
+  # To remove the finalizers that sriov-network-operator left.
+  - apiGroups: [sriovnetwork.openshift.io]
+    resources: [sriovnetworkpoolconfigs, sriovoperatorconfigs]
+    verbs: [patch]
+  - apiGroups: [sriovnetwork.openshift.io]
+    resources: [sriovnetworknodestates, sriovnodedrains]
+    verbs: [get, list, watch, create, update, patch, delete]
+  # Each pool's slots, and the stock device plugin's configuration.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [sluice-operator], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: "sriov-network-operator"
+  name: sluice-agent
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: agent
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sluice-agent}
+subjects:
+  - {kind: ServiceAccount, namespace: "sriov-network-operator", name: sluice-agent}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  namespace: "sriov-network-operator"
+  name: sluice-operator
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: operator
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: sluice-operator}
+subjects:
+  - {kind: ServiceAccount, namespace: "sriov-network-operator", name: sluice-operator}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  namespace: "sriov-network-operator"
+  name: sluice-agent
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: agent
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: sluice
+      app.kubernetes.io/component: agent
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate: {maxUnavailable: 10%}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: sluice
+        app.kubernetes.io/component: agent
+    spec:
+      serviceAccountName: sluice-agent
+      nodeSelector:
+        sriovnetwork.openshift.io/agent: Enabled
+      hostPID: true
+      hostNetwork: true
+      priorityClassName: system-node-critical
+      tolerations:
+        - operator: Exists
+      imagePullSecrets: []
+      containers:
+        - name: agent
+          image: "localhost/sluice:dev"
+          imagePullPolicy: IfNotPresent
+          command: [/usr/bin/sluice-agent]
+          args:
+            - --host-root=/host
+            - "--kubelet-dir=/var/lib/kubelet"
+            - --metrics-bind-address=127.0.0.1:9760
+            - --health-probe-bind-address=127.0.0.1:9761
+          env:
+            - name: NODE_NAME
+              valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+            - name: NODE_IP
+              valueFrom: {fieldRef: {fieldPath: status.hostIP}}
+            - name: NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: "RESOURCE_PREFIX"
+              value: "openshift.io"
+            - name: "USE_EXTERNAL_DRAINER"
+              value: "false"
+          livenessProbe:
+            httpGet: {"host":"127.0.0.1","path":"/healthz","port":9761}
+            periodSeconds: 30
+            timeoutSeconds: 20
+            failureThreshold: 10
+          readinessProbe:
+            httpGet: {"host":"127.0.0.1","path":"/readyz","port":9761}
+            periodSeconds: 10
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources: {"requests":{"cpu":"20m","memory":"64Mi"}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            privileged: true
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - {name: host, mountPath: /host, mountPropagation: HostToContainer}
+      volumes:
+        - name: host
+          hostPath: {path: /, type: Directory}
+---
+# Apart from the agent, so that an image that cannot be pulled never keeps VFs from being restored.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  namespace: "sriov-network-operator"
+  name: sluice-cni-installer
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: cni-installer
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: sluice
+      app.kubernetes.io/component: cni-installer
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: sluice
+        app.kubernetes.io/component: cni-installer
+    spec:
+      serviceAccountName: sluice-operand
+      nodeSelector:
+        sriovnetwork.openshift.io/agent: Enabled
+      terminationGracePeriodSeconds: 1
+      hostNetwork: true
+      priorityClassName: system-node-critical
+      tolerations:
+        - operator: Exists
+      imagePullSecrets: []
+      containers:
+        # The image's entry point copies the plugin to /host/opt/cni/bin, and then sleeps.
+        - name: sriov-cni
+          image: "ghcr.io/k8snetworkplumbingwg/sriov-cni:v2.10.0"
+          imagePullPolicy: IfNotPresent
+          resources:
+            requests: {cpu: 1m, memory: 16Mi}
+          securityContext:
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL], add: [DAC_OVERRIDE]}
+            seLinuxOptions: {type: spc_t}
+          volumeMounts:
+            - {name: cni, mountPath: /host/opt/cni/bin}
+      volumes:
+        - name: cni
+          hostPath: {path: "/opt/cni/bin", type: DirectoryOrCreate}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  namespace: "sriov-network-operator"
+  name: sluice-operator
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: operator
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: sluice
+      app.kubernetes.io/component: operator
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: sluice
+        app.kubernetes.io/component: operator
+    spec:
+      serviceAccountName: sluice-operator
+      priorityClassName: system-cluster-critical
+      imagePullSecrets: []
+      nodeSelector: {"kubernetes.io/os":"linux"}
+      tolerations:
+        - effect: NoSchedule
+          key: node-role.kubernetes.io/control-plane
+          operator: Exists
+        - effect: NoSchedule
+          key: node-role.kubernetes.io/master
+          operator: Exists
+        # Should the cordoned node be the only one, only an operator on it could lift the cordon.
+        - {key: node.kubernetes.io/unschedulable, operator: Exists, effect: NoSchedule}
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 50
+              preference:
+                matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels:
+                    app.kubernetes.io/name: sluice
+                    app.kubernetes.io/component: operator
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: operator
+          image: "localhost/sluice:dev"
+          imagePullPolicy: IfNotPresent
+          command: [/usr/bin/sluice-operator]
+          args:
+            - "--metrics-bind-address=:8080"
+            - --health-probe-bind-address=:8081
+          env:
+            - name: NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: "CLUSTER_TYPE"
+              value: "kubernetes"
+            - name: "RESOURCE_PREFIX"
+              value: "openshift.io"
+            - name: "STALE_NODE_STATE_CLEANUP_DELAY_MINUTES"
+              value: "30"
+          ports:
+            - {name: probes, containerPort: 8081}
+            - {name: metrics, containerPort: 8080}
+          livenessProbe:
+            httpGet: {"path":"/healthz","port":"probes"}
+            periodSeconds: 30
+            timeoutSeconds: 20
+            failureThreshold: 10
+          readinessProbe:
+            httpGet: {"path":"/readyz","port":"probes"}
+            periodSeconds: 10
+            timeoutSeconds: 10
+            failureThreshold: 6
+          resources: {"requests":{"cpu":"50m","memory":"128Mi"}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: sluice-agent
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: agent
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [nodes]}
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [events]}
+      - apiGroups: [sriovnetwork.openshift.io]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [sriovnetworknodestates, sriovnetworknodestates/status]
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.username == 'system:serviceaccount:sriov-network-operator:sluice-agent'
+  variables:
+    - name: node
+      expression: request.userInfo.?extra[?'authentication.kubernetes.io/node-name'][?0].orValue('')
+    - name: isEvent
+      expression: request.resource.resource == 'events'
+    # The API server itself keeps a write to the status from changing anything else.
+    - name: isEdit
+      expression: "!variables.isEvent && request.?subResource.orValue('') == ''"
+    - name: writable
+      expression: >-
+        request.resource.resource == 'nodes' ? ['sriovnetwork.openshift.io/state'] :
+        ['sriovnetwork.openshift.io/desired-state', 'sriovnetwork.openshift.io/retry', 'sriovnetwork.openshift.io/use-external-drainer']
+    - name: before
+      expression: oldObject.metadata.?annotations.orValue({})
+    - name: after
+      expression: object.metadata.?annotations.orValue({})
+  validations:
+    - expression: >-
+        variables.isEvent ? object.involvedObject.?kind.orValue('') == 'Node' && object.involvedObject.?name == optional.ofNonZeroValue(variables.node) && variables.node != ''
+        : request.name == variables.node
+      reason: Forbidden
+      messageExpression: >-
+        variables.node == '' ? "an agent's token must name its node, as a token that the kubelet mounts does"
+        : 'the agent of ' + variables.node + ' may write only about its own node'
+    - expression: >-
+        !variables.isEdit || object.?spec.orValue({}) == oldObject.?spec.orValue({}) &&
+        object.metadata.?labels == oldObject.metadata.?labels &&
+        object.metadata.?finalizers == oldObject.metadata.?finalizers &&
+        object.metadata.?ownerReferences == oldObject.metadata.?ownerReferences &&
+        variables.after.all(key, key in variables.writable || key in variables.before && variables.before[key] == variables.after[key]) &&
+        variables.before.all(key, key in variables.writable || key in variables.after)
+      reason: Forbidden
+      messageExpression: "'an agent may change nothing here but the annotations ' + variables.writable.join(', ')"
+---
+# The rules that need an object's name or the operator's namespace. All others are in the CRDs.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: sluice-placement
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: placement
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [sriovnetwork.openshift.io], apiVersions: [v1], operations: [CREATE], resources: [sriovoperatorconfigs]}
+      - apiGroups: [sriovnetwork.openshift.io]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [sriovnetworks, sriovibnetworks, ovsnetworks]
+  variables:
+    - name: target
+      expression: object.?spec.?networkNamespace.orValue('')
+  validations:
+    - expression: request.kind.kind != 'SriovOperatorConfig' || object.metadata.name == 'default' && request.namespace == 'sriov-network-operator'
+      message: the only SriovOperatorConfig is the one named default in the namespace sriov-network-operator; edit that one
+    # What is already stored passes, so that it can still be edited and deleted.
+    - expression: >-
+        request.namespace == 'sriov-network-operator' || variables.target in ['', request.namespace] ||
+        oldObject != null && oldObject.?spec.?networkNamespace.orValue('') == variables.target
+      message: "spec.networkNamespace: only a network in the namespace sriov-network-operator may name another namespace; remove the field"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: sluice-warnings
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: warnings
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [sriovnetwork.openshift.io]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE]
+        resources: [sriovnetworknodepolicies, sriovnetworkpoolconfigs, sriovoperatorconfigs]
+  validations:
+    - expression: request.namespace == 'sriov-network-operator'
+      message: this object has no effect outside the namespace sriov-network-operator
+    - expression: request.kind.kind != 'SriovNetworkNodePolicy' || object.metadata.name != 'default'
+      message: a policy named default is ignored; give it another name
+    - expression: "!object.?spec.?disableDrain.orValue(false)"
+      message: with disableDrain, VFs change and nodes reboot under running pods, on every node at once
+    - expression: "!object.?spec.?enableInjector.orValue(false)"
+      message: enableInjector is not supported; a pod that relies on the resource injector will come back without a VF
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: sluice-agent
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: agent
+spec:
+  policyName: sluice-agent
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: sluice-placement
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: placement
+spec:
+  policyName: sluice-placement
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: sluice-warnings
+  labels:
+    app.kubernetes.io/name: sluice
+    app.kubernetes.io/component: warnings
+spec:
+  policyName: sluice-warnings
+  validationActions: [Warn]
