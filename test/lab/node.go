@@ -61,7 +61,7 @@ type Node struct {
 	agent   *Task
 	stopped bool
 	// staysDown keeps the node off after its next reboot.
-	staysDown bool
+	staysDown, down bool
 }
 
 func (c *Cluster) addNode(ctx context.Context, options NodeOptions) (*Node, error) {
@@ -190,6 +190,13 @@ func (n *Node) StayDown() {
 	n.staysDown = true
 }
 
+// IsDown reports whether the node has powered off, as StayDown asked.
+func (n *Node) IsDown() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.down
+}
+
 // Reboot takes the node down and up again, with its agent.
 func (n *Node) Reboot() error {
 	n.mu.Lock()
@@ -201,7 +208,7 @@ func (n *Node) Reboot() error {
 	if err := n.Kubelet.PowerOff(); err != nil {
 		return err
 	}
-	if n.staysDown {
+	if n.down = n.staysDown; n.down {
 		n.staysDown = false
 		return nil
 	}
