@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -61,7 +62,8 @@ func TestNoFailedReadLeadsToAWrite(t *testing.T) {
 	}
 	for _, read := range reads {
 		fail(read)
-		if verb, _, _ := strings.Cut(read, " "); !slices.Contains([]string{"speed", "eswitch", "adminmacs"}, verb) && !strings.Contains(read, "0000:80:") {
+		// Many drivers never answer the first three, and the others only help to sort PFs from other devices.
+		if !regexp.MustCompile(`^(speed|eswitch|adminmacs) |/class$|:80:00\..*/physfn$`).MatchString(read) {
 			s.Eventually(func() error {
 				return stage.Want(strings.Contains(fmt.Sprint(s.State(node.Name).Status), "injected into "+read), "the status does not show that %q fails", read)
 			})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"sync"
 	"time"
@@ -20,6 +21,9 @@ import (
 // Planes lends control planes to tests, one test at a time each, as starting one costs more than most tests.
 // The zero value is ready. Call Close from TestMain.
 type Planes struct {
+	// ExtraIPs are controlplane.Options'.
+	ExtraIPs []net.IP
+
 	mu   sync.Mutex
 	idle []*plane
 }
@@ -62,7 +66,7 @@ func (p *Planes) borrow(ctx context.Context) (*plane, error) {
 	if err != nil {
 		return nil, err
 	}
-	cluster, err := lab.Start(ctx, controlplane.Options{Dir: dir, EtcdCommand: etcd, Progress: os.Stderr})
+	cluster, err := lab.Start(ctx, controlplane.Options{Dir: dir, EtcdCommand: etcd, Progress: os.Stderr, ExtraIPs: p.ExtraIPs})
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}

@@ -19,7 +19,6 @@ import (
 	"github.com/sriov-sluice/sluice/pkg/nodeagent"
 	"github.com/sriov-sluice/sluice/pkg/operator"
 	"github.com/sriov-sluice/sluice/test/lab"
-	"github.com/sriov-sluice/sluice/test/lab/labtest"
 )
 
 // label marks a test's nodes, so that no pod left over from an earlier test lands on them.
@@ -36,6 +35,8 @@ type Stage struct {
 	Logs *observer.ObservedLogs
 	// ChangesHeldVFs expects VFs to be changed under their holders.
 	ChangesHeldVFs bool
+	// Patience bounds each wait, and Pause spaces its checks.
+	Patience, Pause time.Duration
 
 	nodes []*lab.Node
 	tasks []*lab.Task
@@ -49,7 +50,7 @@ func New(t testing.TB, planes *Planes) *Stage {
 		t.Fatal(err)
 	}
 	core, logs := observer.New(zapcore.InfoLevel)
-	s := &Stage{Cluster: borrowed.Cluster, T: t, Log: zap.New(core), Logs: logs}
+	s := &Stage{Cluster: borrowed.Cluster, T: t, Log: zap.New(core), Logs: logs, Patience: 2 * time.Minute, Pause: 40 * time.Millisecond}
 	t.Cleanup(func() {
 		for _, node := range s.nodes {
 			if violations := node.Host.Violations(); len(violations) > 0 && !s.ChangesHeldVFs {
@@ -88,7 +89,15 @@ func (s *Stage) Check(err error) {
 // Eventually calls check until it returns nil.
 func (s *Stage) Eventually(check func() error) {
 	s.T.Helper()
-	labtest.Eventually(s.T, check)
+	for deadline := time.Now().Add(s.Patience); ; time.Sleep(s.Pause) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			s.T.Fatalf("still after %s: %v", s.Patience, err)
+		}
+	}
 }
 
 // Holds ends the test if check fails within the given time. A slow machine can only make it pass.
@@ -133,6 +142,9 @@ func (s *Stage) StartOperator(options OperatorOptions) *lab.Task {
 	return s.Go(func(ctx context.Context) error { return operator.Run(ctx, config) })
 }
 
+// NodeLabels are what a node needs to take the test's pods.
+func (s *Stage) NodeLabels() map[string]string { return map[string]string{label: s.Namespace} }
+
 // AddNodes adds nodes named node-00, node-01 and so on, carrying on from earlier calls. adjust may be nil.
 func (s *Stage) AddNodes(count int, adjust func(i int, options *lab.NodeOptions)) []*lab.Node {
 	s.T.Helper()
@@ -140,7 +152,7 @@ func (s *Stage) AddNodes(count int, adjust func(i int, options *lab.NodeOptions)
 	for i := range all {
 		options := &all[i]
 		*options = lab.NodeOptions{
-			Name: fmt.Sprintf("node-%02d", len(s.nodes)+i), Labels: map[string]string{label: s.Namespace}, Log: s.Log.Named("agent"),
+			Name: fmt.Sprintf("node-%02d", len(s.nodes)+i), Labels: s.NodeLabels(), Log: s.Log.Named("agent"),
 		}
 		if adjust != nil {
 			adjust(i, options)

@@ -53,7 +53,7 @@ func (s *Stage) Template(name string, options ...PodOption) corev1.PodTemplateSp
 	template := corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": name}},
 		Spec: corev1.PodSpec{
-			Containers: []corev1.Container{Container("main", "")}, NodeSelector: map[string]string{label: s.Namespace},
+			Containers: []corev1.Container{Container("main", "")}, NodeSelector: s.NodeLabels(),
 			AutomountServiceAccountToken: new(false),
 		},
 	}

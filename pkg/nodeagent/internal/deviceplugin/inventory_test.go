@@ -1,0 +1,51 @@
+package deviceplugin
+
+import (
+	"slices"
+	"testing"
+	"testing/synctest"
+
+	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+
+	"github.com/sriov-sluice/sluice/pkg/nodeagent/host"
+)
+
+func TestListing(t *testing.T) {
+	if listed := (Device{Healthy: true}).listing(); listed.GetHealth() != api.Healthy || len(listed.GetTopology().GetNodes()) != 1 {
+		t.Errorf("a device on NUMA node 0 is listed as %v", listed)
+	}
+	if listed := (Device{NUMANode: -1}).listing(); listed.GetHealth() != api.Unhealthy || listed.GetTopology() != nil {
+		t.Errorf("a withdrawn device with no hint is listed as %v", listed)
+	}
+}
+
+// The kubelet may ask for a VF before it has heard of the withdrawal, and list one only after it has got it.
+func TestTheFenceHoldsWhileTheKubeletLags(t *testing.T) { synctest.Test(t, fenceHolds) }
+
+func fenceHolds(t *testing.T) {
+	root := host.Root(t.TempDir())
+	v := newInventory(root)
+	offer := func(devices ...Device) {
+		if err := v.Offer(Offer{"p/a": devices}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	offer(Device{Address: "one", Healthy: true}, Device{Address: "two", Healthy: true})
+	response, err := v.allocate("p/a", []string{"one", "two"})
+	if err != nil || response.GetEnvs()["PCIDEVICE_P_A"] != "one,two" {
+		t.Fatalf("%v, %v", response, err)
+	}
+	if unlisted := v.Unlisted(func(address string) bool { return address == "one" }); !slices.Equal(unlisted, []string{"two"}) {
+		t.Errorf("unlisted: %q", unlisted)
+	}
+
+	offer(Device{Address: "one"})
+	for _, address := range []string{"one", "two"} {
+		if _, err := v.allocate("p/a", []string{address}); err == nil {
+			t.Errorf("%s was allocated", address)
+		}
+		if exists, _ := root.Exists(deviceInfoPath("p/a", address)); exists != (address == "one") {
+			t.Errorf("%s has a device-info file: %v", address, exists)
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package policy
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/nicids"
+	"github.com/sriov-sluice/sluice/pkg/pool"
+)
+
+// render gives a line for each configured PF of a node with two, and one for each refusal.
+// A policy is "name: fields of its spec".
+func render(t *testing.T, config *sriovv1.SriovOperatorConfig, policies []string) string {
+	var objects []*sriovv1.SriovNetworkNodePolicy
+	for _, text := range policies {
+		name, fields, _ := strings.Cut(text, ": ")
+		object := &sriovv1.SriovNetworkNodePolicy{Spec: sriovv1.SriovNetworkNodePolicySpec{ResourceName: name}}
+		if object.Name = name; yaml.UnmarshalStrict([]byte("{"+fields+"}"), &object.Spec) != nil {
+			t.Fatalf("bad policy %q", text)
+		}
+		objects = append(objects, object)
+	}
+	node := Node{Name: "n", Labels: map[string]string{"zone": "a"}, State: &sriovv1.SriovNetworkNodeState{}}
+	node.State.Status.Interfaces = []sriovv1.InterfaceStatus{
+		{PciAddress: "0000:3b:00.0", Name: "x", AltNames: []string{"alt"}, Vendor: "8086", DeviceID: "158b", TotalVfs: 64, NumVfs: 8, Mtu: 1500},
+		{PciAddress: "0000:5e:00.0", Name: "y", Vendor: "15b3", DeviceID: "101d", TotalVfs: 16},
+	}
+	cards, _ := nicids.New(nil, false)
+	set := Review(objects, Cluster{Config: config, Cards: cards, Nodes: []Node{node}})
+
+	var lines []string
+	for _, pf := range set.Render(&node, pool.NewSet(nil)).Interfaces {
+		line := fmt.Sprintf("%s %d/%d", pf.Name, pf.NumVfs, pf.Mtu)
+		for _, group := range pf.VfGroups {
+			line += " " + group.PolicyName + "#" + group.VfRange
+		}
+		lines = append(lines, line)
+	}
+	for _, p := range set {
+		if p.Refusal != nil {
+			lines = append(lines, p.Name+" "+p.Refusal.Reason)
+		}
+	}
+	return strings.Join(lines, "; ")
+}
+
+func TestRender(t *testing.T) {
+	const x = "nicSelector: {pfNames: [x]}"
+	ranged := func(vfs string) string { return `nicSelector: {pfNames: ["x#` + vfs + `"]}` }
+	for name, c := range map[string]struct {
+		policies []string
+		webhook  bool
+		want     string
+	}{
+		"list items are ORed":   {policies: []string{`a: numVfs: 2, nicSelector: {pfNames: [x, "y"]}`}, want: "x 2/0 a#0-1; y 2/0 a#0-1"},
+		"fields are ANDed":      {policies: []string{`a: numVfs: 2, nicSelector: {vendor: 15b3, pfNames: [x]}`}, want: "a NoMatch"},
+		"ids as people type":    {policies: []string{`a: numVfs: 2, nicSelector: {vendor: 15B3, deviceID: "0x101D", rootDevices: ["5E:00.0"]}`}, want: "y 2/0 a#0-1"},
+		"a range on an altName": {policies: []string{`a: numVfs: 4, nicSelector: {pfNames: ["alt#1-2"]}`}, want: "x 4/0 a#1-2"},
+		"the first range":       {policies: []string{`a: numVfs: 4, nicSelector: {pfNames: ["x#0-0", "x#1-2"]}`}, want: "x 4/0 a#0-0"},
+		"node labels":           {policies: []string{"a: numVfs: 2, nodeSelector: {zone: a, rack: ''}, " + x}, want: "a NoMatch"},
+		"no VFs, no interface":  {policies: []string{"a: numVfs: 0, " + x}, want: ""},
+		"default is ignored":    {policies: []string{"default: numVfs: 2, " + x}, want: "default Ignored"},
+		"an empty selector":     {policies: []string{"a: numVfs: 2"}, want: "a Invalid"},
+		"a range too long":      {policies: []string{"a: numVfs: 2, " + ranged("0-2")}, want: "a Invalid"},
+
+		"the lower number wins, with its own sizes": {
+			policies: []string{"a: priority: 1, numVfs: 2, " + x, "b: priority: 2, numVfs: 8, mtu: 9000, " + x}, want: "x 2/0 a#0-1",
+		},
+		"then the later name, with the larger sizes": {
+			policies: []string{"b: numVfs: 2, " + x, "a: numVfs: 8, mtu: 9000, " + x}, want: "x 8/9000 b#0-1",
+		},
+		"ranges apart both stay": {
+			policies: []string{"a: priority: 1, numVfs: 2, " + ranged("0-1"), "b: priority: 2, numVfs: 8, mtu: 9000, " + ranged("2-7")}, want: "x 8/9000 a#0-1 b#2-7",
+		},
+		"a range that overlaps goes whole": {
+			policies: []string{"a: priority: 1, numVfs: 8, " + ranged("0-2"), "b: priority: 2, numVfs: 8, " + ranged("2-7")}, want: "x 8/0 a#0-2",
+		},
+		"so does one of the same resource": {
+			policies: []string{"a: numVfs: 8, " + ranged("0-1"), "b: resourceName: a, numVfs: 8, " + ranged("2-7")}, want: "x 8/0 b#2-7",
+		},
+		"no priority is 0":       {policies: []string{"a: numVfs: 2, " + x, "b: priority: 50, numVfs: 4, " + x}, want: "x 2/0 a#0-1"},
+		"or 99 with the webhook": {policies: []string{"a: numVfs: 2, " + x, "b: priority: 50, numVfs: 4, " + x}, webhook: true, want: "x 4/0 b#0-3"},
+		"which refuses no VFs":   {policies: []string{"a: numVfs: 0, " + x}, webhook: true, want: "a CannotBeMet"},
+
+		"one card too small stops the policy everywhere": {
+			policies: []string{`a: numVfs: 32, nicSelector: {pfNames: [x, "y"]}`}, want: "a Unsupported",
+		},
+		"externallyManaged must agree": {
+			policies: []string{"a: numVfs: 8, " + ranged("0-1"), "b: numVfs: 8, externallyManaged: true, " + ranged("2-7")}, want: "x 8/0 a#0-1; b Conflict",
+		},
+		"excludeTopology must agree": {
+			policies: []string{"a: numVfs: 2, " + x, `b: resourceName: a, numVfs: 2, excludeTopology: true, nicSelector: {pfNames: ["y"]}`}, want: "x 2/0 a#0-1; b Conflict",
+		},
+		"an unsupported policy keeps others off its PF": {
+			policies: []string{"a: numVfs: 2, " + x, "b: priority: 9, numVfs: 2, eSwitchMode: switchdev, " + x}, want: "b Unsupported",
+		},
+	} {
+		config := &sriovv1.SriovOperatorConfig{Spec: sriovv1.SriovOperatorConfigSpec{EnableOperatorWebhook: c.webhook}}
+		if got := render(t, config, c.policies); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func FuzzParsePFName(f *testing.F) {
+	f.Add("ens1f0#0-3", 4)
+	f.Add("#", 0)
+	f.Add("a#1-2#3", 8)
+	f.Fuzz(func(t *testing.T, item string, count int) {
+		pf, err := parsePFName(item, count)
+		// A range that was dropped would claim every VF.
+		if err == nil && (pf.Name == "" || strings.Contains(item, "#") != (pf.Range != nil) || pf.Range != nil && pf.Range.Last >= count) {
+			t.Errorf("%q of %d VFs gives %+v", item, count, pf)
+		}
+	})
+}

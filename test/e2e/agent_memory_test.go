@@ -1,0 +1,55 @@
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/test/lab"
+	"github.com/sriov-sluice/sluice/test/lab/controlplane"
+	"github.com/sriov-sluice/sluice/test/lab/labtest"
+	"github.com/sriov-sluice/sluice/test/lab/proc"
+	"github.com/sriov-sluice/sluice/test/lab/stage"
+)
+
+// BenchmarkIdleAgent configures 8 PFs of 128 VFs, and then watches the agent's process for -benchtime.
+// A few minutes take in several rescans.
+func BenchmarkIdleAgent(b *testing.B) {
+	s := stage.New(b, &planes)
+	s.StartOperator(stage.OperatorOptions{})
+	node := s.AddNodes(1, func(_ int, options *lab.NodeOptions) { options.NoAgent = true })[0]
+	program, err := labtest.Build(b.Context(), "./test/sim/cmd/sim-agent")
+	s.Check(err)
+	connection, err := s.AgentConnection(b.Context(), node.Name)
+	s.Check(err)
+	kubeconfig := filepath.Join(b.TempDir(), "kubeconfig")
+	s.Check(controlplane.WriteKubeconfig(kubeconfig, connection))
+	agent, err := proc.Start(proc.Spec{Command: []string{program, "--kubeconfig", kubeconfig, node.Name, node.AgentConfig.KubeletDir}})
+	s.Check(err)
+	defer agent.Kill()
+
+	s.Roll("net", func(spec *policySpec) { spec.NumVfs, spec.NicSelector = 128, sriovv1.NicSelector{Vendor: "8086"} })
+	s.Check(offers(s, node, "net", 8*128))
+	for i := range 20 {
+		s.RunPod(fmt.Sprint("holder-", i), node.Name, stage.WithVF("net"))
+	}
+	process, err := procfs.NewProc(agent.PID())
+	s.Check(err)
+	before, err := process.Stat()
+	s.Check(err)
+	for b.Loop() {
+		time.Sleep(100 * time.Millisecond)
+	}
+	after, err := process.Stat()
+	s.Check(err)
+	memory, err := process.NewStatus()
+	s.Check(err)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(memory.VmRSS)/(1<<20), "resident-MiB")
+	b.ReportMetric(float64(memory.VmHWM)/(1<<20), "peak-MiB")
+	b.ReportMetric((after.CPUTime()-before.CPUTime())*1000/b.Elapsed().Minutes(), "CPU-ms/min")
+}

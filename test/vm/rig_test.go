@@ -1,0 +1,160 @@
+//go:build vm
+
+// Package vm tests the shipped image and manifests on a real kernel, kubelet and containerd.
+package vm
+
+import (
+	"fmt"
+	"net"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/test/lab"
+	"github.com/sriov-sluice/sluice/test/lab/labtest"
+	"github.com/sriov-sluice/sluice/test/lab/stage"
+	"github.com/sriov-sluice/sluice/test/vm/guest"
+)
+
+const node = "guest"
+
+type policySpec = sriovv1.SriovNetworkNodePolicySpec
+
+// TestVM runs two guests side by side, as each spends much of its time waiting.
+func TestVM(t *testing.T) {
+	root, err := labtest.RepoRoot()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if output, err := exec.CommandContext(t.Context(), "make", "-C", root, "image").CombinedOutput(); err != nil {
+		t.Fatalf("make image: %v\n%s", err, output)
+	}
+	t.Run("pods", func(t *testing.T) { testPods(boot(t, root, true)) })
+	t.Run("reboots", func(t *testing.T) { testReboots(boot(t, root, false)) })
+}
+
+// rig is a guest and its control plane.
+type rig struct {
+	*stage.Stage
+	guest *guest.Guest
+	t     *testing.T
+	root  string
+}
+
+func boot(t *testing.T, root string, iommu bool) *rig {
+	t.Parallel()
+	planes := &stage.Planes{ExtraIPs: []net.IP{net.ParseIP(guest.APIServerIP)}}
+	t.Cleanup(planes.Close)
+	s := stage.New(t, planes)
+	s.Patience, s.Pause = 5*time.Minute, 250*time.Millisecond
+	return &rig{s, guest.Boot(t, guest.Options{IOMMUArgs: iommu, APIServerPort: s.Port}), t, root}
+}
+
+// step runs a subtest, and ends the test if it fails, as each builds on the last.
+func (r *rig) step(name string, run func()) {
+	parent := r.t
+	passed := parent.Run(name, func(t *testing.T) {
+		r.t, r.T = t, t
+		run()
+	})
+	if r.t, r.T = parent, parent; !passed {
+		for _, program := range []string{"agent", "operator"} {
+			logs, _ := r.guest.Run(parent.Context(), "sh", "-c", "tail -qn 30 /var/log/pods/*_sluice-"+program+"*/*/*.log")
+			parent.Logf("end of the %s's log:\n%s", program, logs)
+		}
+		parent.FailNow()
+	}
+}
+
+// install makes the guest a node, and applies install.yaml.
+func (r *rig) install(operators int) {
+	// No image can be pulled, so the CNI plugin's installer has to go.
+	r.kubectl("", "apply", "--server-side", "--force-conflicts", "-f", filepath.Join(r.root, "manifests", "install.yaml"))
+	r.kubectl("", "delete", "-n", lab.Namespace, "daemonset/sluice-cni-installer")
+	r.kubectl("", "scale", "-n", lab.Namespace, "deployment/sluice-operator", fmt.Sprint("--replicas=", operators))
+	labels := r.NodeLabels()
+	labels["node-role.kubernetes.io/worker"] = ""
+	r.guest.StartNode(r.t, guest.NodeOptions{
+		Name: node, Labels: labels, Config: r.RESTConfig(), Images: []string{filepath.Join(r.root, "dist", "sluice-image.tar")},
+	})
+	r.AwaitState(node, sriovv1.ReasonApplied)
+}
+
+func (r *rig) kubectl(input string, args ...string) string {
+	r.t.Helper()
+	output, err := r.Kubectl(r.t.Context(), strings.NewReader(input), args...)
+	r.Check(err)
+	return output
+}
+
+func (r *rig) shell(format string, args ...any) string {
+	r.t.Helper()
+	return r.guest.Shell(r.t, fmt.Sprintf(format, args...))
+}
+
+// layout describes a PF, straight from sysfs, as "pf-mtu: vf vf ...". A VF is its MTU, "vfio", or "away" if
+// the host sees no interface.
+func (r *rig) layout(pf string) string {
+	r.t.Helper()
+	return r.shell(`cd /sys/class/net/%s; read -r mtu <mtu; printf '%%s:' "$mtu"
+		for vf in device/virtfn*; do
+			[ -e "$vf" ] || continue
+			if [ "$vf/driver" -ef /sys/bus/pci/drivers/vfio-pci ]; then mtu=vfio
+			else set -- "$vf"/net/*/mtu; { read -r mtu <"$1"; } 2>/dev/null || mtu=away; fi
+			printf ' %%s' "$mtu"
+		done`, pf)
+}
+
+func (r *rig) expect(pf, want string) {
+	r.t.Helper()
+	if got := r.layout(pf); got != want {
+		r.t.Fatalf("%s is %q, want %q", pf, got, want)
+	}
+}
+
+// vf returns the status of a VF of the PF at that address.
+func (r *rig) vf(pf string, index int) sriovv1.VirtualFunction {
+	r.t.Helper()
+	for _, found := range r.State(node).Status.Interfaces {
+		if found.PciAddress == pf && index < len(found.VFs) {
+			return found.VFs[index]
+		}
+	}
+	r.t.Fatalf("%s has no VF %d", pf, index)
+	return sriovv1.VirtualFunction{}
+}
+
+// withDrains runs a part of a test, and checks how many drains it took.
+func (r *rig) withDrains(want int, run func()) {
+	r.t.Helper()
+	start := time.Now()
+	run()
+	got := 0
+	for _, requested := range r.Entries(node, sriovv1.EventDrainRequested) {
+		if requested.Time.After(start) {
+			got++
+		}
+	}
+	if got != want {
+		r.t.Fatalf("%d drains, want %d", got, want)
+	}
+}
+
+// on is an edit for SetPolicy.
+func on(pf string, vfs int, deviceType string) func(*policySpec) {
+	return func(spec *policySpec) {
+		spec.NicSelector.PfNames, spec.NumVfs, spec.DeviceType = []string{pf}, vfs, deviceType
+	}
+}
+
+// workload makes a pod run the guest's test program. It must come after stage.WithVF.
+func workload(args ...string) stage.PodOption {
+	return func(pod *corev1.PodTemplateSpec) {
+		pod.Spec.Containers[0].Image, pod.Spec.Containers[0].Args = guest.WorkloadImage, args
+	}
+}
