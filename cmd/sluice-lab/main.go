@@ -1,0 +1,10 @@
+// Command sluice-lab is described by its --help.
+package main
+
+import (
+	"github.com/sriov-sluice/sluice/pkg/process"
+	"github.com/sriov-sluice/sluice/test/lab/etcd"
+	"github.com/sriov-sluice/sluice/test/lab/labcli"
+)
+
+func main() { process.Main(labcli.Command(etcd.Run)) }
