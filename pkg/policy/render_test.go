@@ -82,9 +82,12 @@ func TestRender(t *testing.T) {
 		"so does one of the same resource": {
 			policies: []string{"a: numVfs: 8, " + ranged("0-1"), "b: resourceName: a, numVfs: 8, " + ranged("2-7")}, want: "x 8/0 b#2-7",
 		},
-		"no priority is 0":       {policies: []string{"a: numVfs: 2, " + x, "b: priority: 50, numVfs: 4, " + x}, want: "x 2/0 a#0-1"},
-		"or 99 with the webhook": {policies: []string{"a: numVfs: 2, " + x, "b: priority: 50, numVfs: 4, " + x}, webhook: true, want: "x 4/0 b#0-3"},
-		"which refuses no VFs":   {policies: []string{"a: numVfs: 0, " + x}, webhook: true, want: "a CannotBeMet"},
+		"no priority is 0":             {policies: []string{"a: numVfs: 2, " + x, "b: priority: 50, numVfs: 4, " + x}, want: "x 2/0 a#0-1"},
+		"or 99 with the webhook":       {policies: []string{`a: numVfs: 2, nicSelector: {vendor: "8086"}`, "b: priority: 50, numVfs: 4, " + x}, webhook: true, want: "x 4/0 b#0-3"},
+		"which refuses a second claim": {policies: []string{"a: numVfs: 2, " + x, "b: priority: 0, numVfs: 4, " + x}, webhook: true, want: "x 2/0 a#0-1; b Conflict"},
+		"and an overlap":               {policies: []string{"a: numVfs: 4, " + ranged("0-2"), "b: numVfs: 4, " + ranged("2-3")}, webhook: true, want: "x 4/0 a#0-2; b Conflict"},
+		"but not ranges apart":         {policies: []string{"a: numVfs: 4, " + ranged("0-1"), "b: numVfs: 4, " + ranged("2-3")}, webhook: true, want: "x 4/0 b#2-3 a#0-1"},
+		"and refuses no VFs":           {policies: []string{"a: numVfs: 0, " + x}, webhook: true, want: "a CannotBeMet"},
 
 		"one card too small stops the policy everywhere": {
 			policies: []string{`a: numVfs: 32, nicSelector: {pfNames: [x, "y"]}`}, want: "a Unsupported",

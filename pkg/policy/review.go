@@ -94,8 +94,8 @@ func (c *Cluster) check(p *Policy, standing Set) *Refusal {
 			}
 		}
 		for _, other := range standing {
-			if clash := clash(p, other, node); clash != "" {
-				return &Refusal{sriovv1.ReasonConflict, fmt.Sprintf("on node %s, policy %s %s; make the two agree", node.Name, other.Name, clash)}
+			if clash := c.clash(p, other, node); clash != "" {
+				return &Refusal{sriovv1.ReasonConflict, fmt.Sprintf("on node %s, policy %s %s; change one of the two", node.Name, other.Name, clash)}
 			}
 		}
 	}
@@ -118,27 +118,42 @@ func (c *Cluster) checkPF(config *sriovv1.Interface, pf *sriovv1.InterfaceStatus
 	if problem := plan.Check(config, pf); problem != nil {
 		return &Refusal{problem.Reason, problem.Message}
 	}
-	if config.NumVfs == 0 && c.Config != nil && c.Config.Spec.EnableOperatorWebhook {
+	if config.NumVfs == 0 && c.strict() {
 		return &Refusal{sriovv1.ReasonCannotBeMet, fmt.Sprintf("PF %s is given numVfs 0; delete the policy to remove its VFs", plan.Name(pf))}
 	}
 	return nil
 }
 
-// clash says how two policies on a node disagree in a way that priority cannot settle, or is empty.
-func clash(p, other *Policy, node *Node) string {
+// strict is true where people are used to the checks of sriov-network-operator's webhook.
+func (c *Cluster) strict() bool { return c.Config != nil && c.Config.Spec.EnableOperatorWebhook }
+
+// clash says how two policies on a node disagree in a way that priority is not to settle, or is empty.
+func (c *Cluster) clash(p, other *Policy, node *Node) string {
 	if !other.SelectsNode(node.Labels) {
 		return ""
 	}
 	if p.Spec.ResourceName == other.Spec.ResourceName && p.Spec.ExcludeTopology != other.Spec.ExcludeTopology {
 		return fmt.Sprintf("offers resource %s with another excludeTopology", p.Spec.ResourceName)
 	}
-	if p.Spec.ExternallyManaged != other.Spec.ExternallyManaged {
-		pfs := node.PFs()
-		for i := range pfs {
-			if p.configure(&pfs[i]) != nil && other.configure(&pfs[i]) != nil {
-				return fmt.Sprintf("selects PF %s with another externallyManaged", plan.Name(&pfs[i]))
-			}
+	pfs := node.PFs()
+	for i := range pfs {
+		own, selected := p.claim(&pfs[i])
+		theirs, shared := other.claim(&pfs[i])
+		switch {
+		case !selected || !shared:
+		case p.Spec.ExternallyManaged != other.Spec.ExternallyManaged:
+			return fmt.Sprintf("selects PF %s with another externallyManaged", plan.Name(&pfs[i]))
+		case c.strict() && own.Overlaps(theirs) && p.NICs.namesAlike(&other.NICs, &pfs[i]):
+			return fmt.Sprintf("already claims VFs %s of PF %s", theirs, plan.Name(&pfs[i]))
 		}
 	}
 	return ""
+}
+
+// namesAlike reports whether both selectors single out a PF in the same way. One that picks it only
+// by vendor is a default, which a more particular policy is meant to override.
+func (s *Selector) namesAlike(other *Selector, pf *sriovv1.InterfaceStatus) bool {
+	return len(s.RootDevices) > 0 && len(other.RootDevices) > 0 || slices.ContainsFunc(s.PFs, func(a PFName) bool {
+		return a.Names(pf) && slices.ContainsFunc(other.PFs, func(b PFName) bool { return a.Name == b.Name && (a.Range == nil) == (b.Range == nil) })
+	})
 }
