@@ -57,33 +57,50 @@ spec:
               bridge:
                 description: The bridge to join; empty lets the plugin find it from
                   the VF.
+                maxLength: 253
                 type: string
               capabilities:
                 description: 'CNI capabilities, as a JSON object such as {"mac": true,
                   "ips": true}.'
+                maxLength: 131072
                 type: string
               interfaceType:
                 description: Open vSwitch interface type of the port.
+                maxLength: 253
                 type: string
               ipam:
                 description: IP address management, as a JSON object.
+                maxLength: 131072
                 type: string
               metaPlugins:
                 description: CNI plugins to chain after the main one, as comma-separated
                   JSON objects.
+                maxLength: 131072
                 type: string
               mtu:
                 description: MTU of the port.
+                maximum: 65535
+                minimum: 0
                 type: integer
               networkNamespace:
                 description: |-
                   Namespace of the NetworkAttachmentDefinition; the default is the network's own. Only networks
                   in the operator's namespace may set it.
+                maxLength: 63
                 type: string
+                x-kubernetes-validations:
+                - message: 'must be the name of a namespace: lower-case letters, digits
+                    and -'
+                  rule: self == "" || self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
               resourceName:
                 description: The resourceName of the policy whose VFs this network
                   uses.
+                maxLength: 253
                 type: string
+                x-kubernetes-validations:
+                - message: must be 1 to 63 letters, digits, - and _, begin and end
+                    with a letter or digit, and have no prefix
+                  rule: self.matches('^[a-zA-Z0-9]([-_a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$')
               trunk:
                 description: VLANs that the port trunks.
                 items:
@@ -105,6 +122,7 @@ spec:
                       minimum: 0
                       type: integer
                   type: object
+                maxItems: 4096
                 type: array
               vlan:
                 description: VLAN id of the port.
@@ -235,9 +253,11 @@ spec:
               capabilities:
                 description: 'CNI capabilities, as a JSON object such as {"mac": true,
                   "ips": true}.'
+                maxLength: 131072
                 type: string
               ipam:
                 description: IP address management, as a JSON object.
+                maxLength: 131072
                 type: string
               linkState:
                 description: Link state of the VF; auto follows the PF.
@@ -249,16 +269,27 @@ spec:
               metaPlugins:
                 description: CNI plugins to chain after the main one, as comma-separated
                   JSON objects.
+                maxLength: 131072
                 type: string
               networkNamespace:
                 description: |-
                   Namespace of the NetworkAttachmentDefinition; the default is the network's own. Only networks
                   in the operator's namespace may set it.
+                maxLength: 63
                 type: string
+                x-kubernetes-validations:
+                - message: 'must be the name of a namespace: lower-case letters, digits
+                    and -'
+                  rule: self == "" || self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
               resourceName:
                 description: The resourceName of the policy whose VFs this network
                   uses.
+                maxLength: 253
                 type: string
+                x-kubernetes-validations:
+                - message: must be 1 to 63 letters, digits, - and _, begin and end
+                    with a letter or digit, and have no prefix
+                  rule: self.matches('^[a-zA-Z0-9]([-_a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$')
             required:
             - resourceName
             type: object
@@ -496,6 +527,7 @@ spec:
                 type: string
               mtu:
                 description: MTU of the VFs. The PF's MTU is raised to it if lower.
+                maximum: 65535
                 minimum: 1
                 type: integer
               needVhostNet:
@@ -507,35 +539,83 @@ spec:
                 properties:
                   deviceID:
                     description: PCI device id of the PF, such as "158b".
+                    maxLength: 64
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a PCI id of four hexadecimal digits, such as
+                        158b
+                      rule: self == "" || self.matches('^ *(0[xX])?[0-9a-fA-F]{4}
+                        *$')
                   netFilter:
                     description: A cloud network, as "openstack/NetworkID:<id>" or
                       "aws/NetworkID:<id>". Not supported.
+                    maxLength: 253
                     type: string
                   pfNames:
                     description: Names or alternative names of PFs. "ens1f0#2-5" claims
                       only VFs 2 to 5.
                     items:
+                      maxLength: 160
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be the name of one interface, alone or with
+                          a range of VFs, such as ens1f0 or ens1f0#0-3
+                        rule: self.matches('^ *[^# ]+(#[0-9]{1,5}-[0-9]{1,5})? *$')
+                      - message: the range ends before it starts; put the lower VF
+                          first
+                        rule: '!self.matches(''#[0-9]{1,5}-[0-9]{1,5} *$'') || int(self.substring(self.lastIndexOf(''#'')
+                          + 1, self.lastIndexOf(''-''))) <= int(self.substring(self.lastIndexOf(''-'')
+                          + 1).trim())'
+                    maxItems: 256
                     type: array
                   rootDevices:
                     description: PCI addresses of PFs, such as "0000:3b:00.0".
                     items:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a PCI address such as 0000:3b:00.0
+                        rule: self.matches('^ *([0-9a-fA-F]{4,8}:)?[0-9a-fA-F]{2}:[0-9a-fA-F]{2}[.][0-7]
+                          *$')
+                    maxItems: 256
                     type: array
                   vendor:
                     description: PCI vendor id, such as "8086" or "15b3".
+                    maxLength: 64
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a PCI id of four hexadecimal digits, such as
+                        8086
+                      rule: self == "" || self.matches('^ *(0[xX])?[0-9a-fA-F]{4}
+                        *$')
                 type: object
+                x-kubernetes-validations:
+                - message: selects nothing; set vendor, deviceID, rootDevices or pfNames
+                  rule: self.?vendor.orValue("") != "" || self.?deviceID.orValue("")
+                    != "" || has(self.rootDevices) && size(self.rootDevices) > 0 ||
+                    has(self.pfNames) && size(self.pfNames) > 0 || self.?netFilter.orValue("")
+                    != ""
+                - fieldPath: .netFilter
+                  message: must be the only field of nicSelector; remove the others
+                  rule: self.?netFilter.orValue("") == "" || !(self.?vendor.orValue("")
+                    != "" || self.?deviceID.orValue("") != "" || has(self.rootDevices)
+                    && size(self.rootDevices) > 0 || has(self.pfNames) && size(self.pfNames)
+                    > 0)
               nodeSelector:
                 additionalProperties:
                   type: string
                 description: Labels that a node must all have. {} selects every managed
                   node.
+                maxProperties: 64
                 type: object
+                x-kubernetes-validations:
+                - message: 'must be labels: a key has at most 317 characters, and
+                    a value 63'
+                  rule: self.all(key, size(key) <= 317 && size(self[key]) <= 63)
               numVfs:
                 description: VFs on each PF. Changing the count destroys every VF
                   of that PF, so their pods are drained first.
+                maximum: 4096
                 minimum: 0
                 type: integer
               priority:
@@ -548,7 +628,12 @@ spec:
               resourceName:
                 description: 'The name pods ask for, without the prefix: "fast" becomes
                   "openshift.io/fast".'
+                maxLength: 253
                 type: string
+                x-kubernetes-validations:
+                - message: must be 1 to 63 letters, digits, - and _, begin and end
+                    with a letter or digit, and have no prefix
+                  rule: self.matches('^[a-zA-Z0-9]([-_a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$')
               vdpaType:
                 description: Kind of vDPA device to create on each VF. Not supported.
                 enum:
@@ -561,6 +646,39 @@ spec:
             - numVfs
             - resourceName
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .isRdma
+              message: a VF on vfio-pci has no RDMA device; use deviceType netdevice,
+                or remove isRdma
+              rule: self.?deviceType.orValue("") != 'vfio-pci' || !self.?isRdma.orValue(false)
+            - fieldPath: .eSwitchMode
+              message: switchdev needs Ethernet; use linkType eth, or remove eSwitchMode
+              rule: '!(self.?eSwitchMode.orValue("") == ''switchdev'' && self.?linkType.orValue("")
+                in [''ib'', ''IB''])'
+            - fieldPath: .vdpaType
+              message: needs deviceType netdevice and eSwitchMode switchdev
+              rule: '!has(self.vdpaType) || self.?deviceType.orValue(''netdevice'')
+                == ''netdevice'' && self.?eSwitchMode.orValue("") == ''switchdev'''
+            - fieldPath: .bridge
+              message: needs eSwitchMode switchdev
+              rule: '!self.?bridge.?ovs.hasValue() || self.?eSwitchMode.orValue("")
+                == ''switchdev'''
+            - fieldPath: .bridge
+              message: cannot be on a PF that something else owns; remove bridge or
+                externallyManaged
+              rule: '!self.?bridge.?ovs.hasValue() || !self.?externallyManaged.orValue(false)'
+            - fieldPath: .nicSelector.netFilter
+              message: selects cloud devices, which have no eSwitchMode, bridge or
+                linkType IB; remove those
+              rule: self.nicSelector.?netFilter.orValue("") == "" || !(has(self.eSwitchMode)
+                || self.?bridge.?ovs.hasValue() || self.?linkType.orValue("") in ['ib',
+                'IB'])
+            - fieldPath: .nicSelector.pfNames
+              message: a range must end below numVfs, as VFs count from 0; shorten
+                it or raise numVfs
+              rule: '!has(self.nicSelector.pfNames) || self.nicSelector.pfNames.all(n,
+                !n.matches(''#[0-9]{1,5}-[0-9]{1,5} *$'') || int(n.substring(n.lastIndexOf(''-'')
+                + 1).trim()) < self.numVfs)'
           status:
             description: How far the policy has got.
             properties:
@@ -1495,6 +1613,7 @@ spec:
                   maxFailures:
                     description: Failed nodes that halt the pool. The default is maxUnavailable,
                       or 1 if that is unset.
+                    maximum: 1000000
                     minimum: 1
                     type: integer
                   onTimeout:
@@ -1512,7 +1631,13 @@ spec:
                     description: |-
                       How long a drain may be blocked or refused, such as "10m" (the default). A pod's own grace
                       period does not count.
+                    maxLength: 32
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration in h, m, s or ms, such
+                        as 10m or 1h30m
+                      rule: self == "" || self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                        && self.matches('[1-9]')
                   windows:
                     description: Drains start only inside one of these. None means
                       always.
@@ -1523,23 +1648,39 @@ spec:
                           description: 'Days on which the window opens: Mon, Tue,
                             Wed, Thu, Fri, Sat, Sun. None means every day.'
                           items:
+                            maxLength: 32
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be one of Mon, Tue, Wed, Thu, Fri, Sat,
+                                Sun
+                              rule: self.matches('^(?i)((mon|fri|sun)(day)?|tue(sday)?|wed(nesday)?|thu(rsday)?|sat(urday)?)$')
+                          maxItems: 14
                           type: array
                         end:
                           description: When it closes, as "04:00". At or before start,
                             it closes on the next day.
+                          maxLength: 32
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a time of day from 00:00 to 23:59
+                            rule: self.matches('^([01]?[0-9]|2[0-3]):[0-5][0-9]$')
                         start:
                           description: When it opens, as "22:00".
+                          maxLength: 32
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a time of day from 00:00 to 23:59
+                            rule: self.matches('^([01]?[0-9]|2[0-3]):[0-5][0-9]$')
                         timeZone:
                           description: IANA time zone, such as "Europe/Berlin". The
                             default is UTC.
+                          maxLength: 64
                           type: string
                       required:
                       - end
                       - start
                       type: object
+                    maxItems: 64
                     type: array
                 type: object
               maxUnavailable:
@@ -1550,6 +1691,10 @@ spec:
                   Most nodes in a drain at once: a number, or "1%" to "100%" of the members, rounded down but
                   never below 1. Unset is unlimited, and 0 drains nothing.
                 x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a number from 0 to 1000000 without quotes, or a
+                    percentage from 1% to 100%
+                  rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9][0-9]?)%$'')'
               nodeSelector:
                 description: The pool's nodes; unset or empty selects all. A node
                   in two pools is not drained.
@@ -1597,12 +1742,23 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: may have at most 64 matchLabels and 64 matchExpressions
+                  rule: (!has(self.matchLabels) || size(self.matchLabels) <= 64) &&
+                    (!has(self.matchExpressions) || size(self.matchExpressions) <=
+                    64)
+                - message: an operator must be In or NotIn with values, or Exists
+                    or DoesNotExist without
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.operator in (has(e.values) && size(e.values) > 0 ? [''In'',
+                    ''NotIn''] : [''Exists'', ''DoesNotExist'']))'
               ovsHardwareOffloadConfig:
                 description: 'Open vSwitch hardware offload on OpenShift. Not supported:
                   a pool that sets it has no members.'
                 properties:
                   name:
                     description: Name of the MachineConfigPool.
+                    maxLength: 253
                     type: string
                 type: object
               rdmaMode:
@@ -1614,6 +1770,12 @@ spec:
                 - exclusive
                 type: string
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .ovsHardwareOffloadConfig
+              message: cannot be combined with nodeSelector or maxUnavailable; use
+                two pools
+              rule: self.?ovsHardwareOffloadConfig.?name.orValue("") == "" || !has(self.nodeSelector)
+                && !has(self.maxUnavailable)
           status:
             description: The pool's rollout.
             properties:
@@ -1757,9 +1919,11 @@ spec:
               capabilities:
                 description: 'CNI capabilities, as a JSON object such as {"mac": true,
                   "ips": true}.'
+                maxLength: 131072
                 type: string
               ipam:
                 description: IP address management, as a JSON object.
+                maxLength: 131072
                 type: string
               linkState:
                 description: Link state of the VF; auto follows the PF.
@@ -1770,6 +1934,7 @@ spec:
                 type: string
               logFile:
                 description: File on the node that the CNI plugin logs to.
+                maxLength: 4096
                 type: string
               logLevel:
                 default: info
@@ -1789,6 +1954,7 @@ spec:
               metaPlugins:
                 description: CNI plugins to chain after the main one, as comma-separated
                   JSON objects.
+                maxLength: 131072
                 type: string
               minTxRate:
                 description: Guaranteed transmit rate in Mbps; 0 removes the guarantee.
@@ -1798,11 +1964,21 @@ spec:
                 description: |-
                   Namespace of the NetworkAttachmentDefinition; the default is the network's own. Only networks
                   in the operator's namespace may set it.
+                maxLength: 63
                 type: string
+                x-kubernetes-validations:
+                - message: 'must be the name of a namespace: lower-case letters, digits
+                    and -'
+                  rule: self == "" || self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
               resourceName:
                 description: The resourceName of the policy whose VFs this network
                   uses.
+                maxLength: 253
                 type: string
+                x-kubernetes-validations:
+                - message: must be 1 to 63 letters, digits, - and _, begin and end
+                    with a letter or digit, and have no prefix
+                  rule: self.matches('^[a-zA-Z0-9]([-_a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$')
               spoofChk:
                 description: Drop frames that the VF sends from another MAC address.
                 enum:
@@ -2154,13 +2330,19 @@ spec:
                   type: string
                 description: 'Environment of the agent. Not supported: set it on the
                   agent''s DaemonSet.'
+                maxProperties: 64
                 type: object
               configDaemonNodeSelector:
                 additionalProperties:
                   type: string
                 description: Labels of the nodes to manage. Empty selects Linux nodes
                   labelled node-role.kubernetes.io/worker="".
+                maxProperties: 64
                 type: object
+                x-kubernetes-validations:
+                - message: 'must be labels: a key has at most 317 characters, and
+                    a value 63'
+                  rule: self.all(key, size(key) <= 317 && size(self[key]) <= 63)
               configurationMode:
                 description: daemon (default) configures VFs from the agent. systemd
                   is not supported.
@@ -2187,6 +2369,7 @@ spec:
                   enum:
                   - mellanox
                   type: string
+                maxItems: 16
                 type: array
               enableInjector:
                 description: Add VF requests to pods from their network annotations.
@@ -2204,6 +2387,7 @@ spec:
                   type: boolean
                 description: Optional features by name. Switching on one that is not
                   supported is reported in the Ready condition.
+                maxProperties: 64
                 type: object
               logLevel:
                 description: 0 logs at info level, 1 and 2 at debug level. Unset,

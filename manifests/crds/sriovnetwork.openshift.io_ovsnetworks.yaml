@@ -50,33 +50,50 @@ spec:
               bridge:
                 description: The bridge to join; empty lets the plugin find it from
                   the VF.
+                maxLength: 253
                 type: string
               capabilities:
                 description: 'CNI capabilities, as a JSON object such as {"mac": true,
                   "ips": true}.'
+                maxLength: 131072
                 type: string
               interfaceType:
                 description: Open vSwitch interface type of the port.
+                maxLength: 253
                 type: string
               ipam:
                 description: IP address management, as a JSON object.
+                maxLength: 131072
                 type: string
               metaPlugins:
                 description: CNI plugins to chain after the main one, as comma-separated
                   JSON objects.
+                maxLength: 131072
                 type: string
               mtu:
                 description: MTU of the port.
+                maximum: 65535
+                minimum: 0
                 type: integer
               networkNamespace:
                 description: |-
                   Namespace of the NetworkAttachmentDefinition; the default is the network's own. Only networks
                   in the operator's namespace may set it.
+                maxLength: 63
                 type: string
+                x-kubernetes-validations:
+                - message: 'must be the name of a namespace: lower-case letters, digits
+                    and -'
+                  rule: self == "" || self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
               resourceName:
                 description: The resourceName of the policy whose VFs this network
                   uses.
+                maxLength: 253
                 type: string
+                x-kubernetes-validations:
+                - message: must be 1 to 63 letters, digits, - and _, begin and end
+                    with a letter or digit, and have no prefix
+                  rule: self.matches('^[a-zA-Z0-9]([-_a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$')
               trunk:
                 description: VLANs that the port trunks.
                 items:
@@ -98,6 +115,7 @@ spec:
                       minimum: 0
                       type: integer
                   type: object
+                maxItems: 4096
                 type: array
               vlan:
                 description: VLAN id of the port.

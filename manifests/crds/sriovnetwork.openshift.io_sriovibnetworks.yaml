@@ -50,9 +50,11 @@ spec:
               capabilities:
                 description: 'CNI capabilities, as a JSON object such as {"mac": true,
                   "ips": true}.'
+                maxLength: 131072
                 type: string
               ipam:
                 description: IP address management, as a JSON object.
+                maxLength: 131072
                 type: string
               linkState:
                 description: Link state of the VF; auto follows the PF.
@@ -64,16 +66,27 @@ spec:
               metaPlugins:
                 description: CNI plugins to chain after the main one, as comma-separated
                   JSON objects.
+                maxLength: 131072
                 type: string
               networkNamespace:
                 description: |-
                   Namespace of the NetworkAttachmentDefinition; the default is the network's own. Only networks
                   in the operator's namespace may set it.
+                maxLength: 63
                 type: string
+                x-kubernetes-validations:
+                - message: 'must be the name of a namespace: lower-case letters, digits
+                    and -'
+                  rule: self == "" || self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
               resourceName:
                 description: The resourceName of the policy whose VFs this network
                   uses.
+                maxLength: 253
                 type: string
+                x-kubernetes-validations:
+                - message: must be 1 to 63 letters, digits, - and _, begin and end
+                    with a letter or digit, and have no prefix
+                  rule: self.matches('^[a-zA-Z0-9]([-_a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$')
             required:
             - resourceName
             type: object

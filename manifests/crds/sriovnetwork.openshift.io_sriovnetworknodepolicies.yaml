@@ -163,6 +163,7 @@ spec:
                 type: string
               mtu:
                 description: MTU of the VFs. The PF's MTU is raised to it if lower.
+                maximum: 65535
                 minimum: 1
                 type: integer
               needVhostNet:
@@ -174,35 +175,83 @@ spec:
                 properties:
                   deviceID:
                     description: PCI device id of the PF, such as "158b".
+                    maxLength: 64
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a PCI id of four hexadecimal digits, such as
+                        158b
+                      rule: self == "" || self.matches('^ *(0[xX])?[0-9a-fA-F]{4}
+                        *$')
                   netFilter:
                     description: A cloud network, as "openstack/NetworkID:<id>" or
                       "aws/NetworkID:<id>". Not supported.
+                    maxLength: 253
                     type: string
                   pfNames:
                     description: Names or alternative names of PFs. "ens1f0#2-5" claims
                       only VFs 2 to 5.
                     items:
+                      maxLength: 160
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be the name of one interface, alone or with
+                          a range of VFs, such as ens1f0 or ens1f0#0-3
+                        rule: self.matches('^ *[^# ]+(#[0-9]{1,5}-[0-9]{1,5})? *$')
+                      - message: the range ends before it starts; put the lower VF
+                          first
+                        rule: '!self.matches(''#[0-9]{1,5}-[0-9]{1,5} *$'') || int(self.substring(self.lastIndexOf(''#'')
+                          + 1, self.lastIndexOf(''-''))) <= int(self.substring(self.lastIndexOf(''-'')
+                          + 1).trim())'
+                    maxItems: 256
                     type: array
                   rootDevices:
                     description: PCI addresses of PFs, such as "0000:3b:00.0".
                     items:
+                      maxLength: 64
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a PCI address such as 0000:3b:00.0
+                        rule: self.matches('^ *([0-9a-fA-F]{4,8}:)?[0-9a-fA-F]{2}:[0-9a-fA-F]{2}[.][0-7]
+                          *$')
+                    maxItems: 256
                     type: array
                   vendor:
                     description: PCI vendor id, such as "8086" or "15b3".
+                    maxLength: 64
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a PCI id of four hexadecimal digits, such as
+                        8086
+                      rule: self == "" || self.matches('^ *(0[xX])?[0-9a-fA-F]{4}
+                        *$')
                 type: object
+                x-kubernetes-validations:
+                - message: selects nothing; set vendor, deviceID, rootDevices or pfNames
+                  rule: self.?vendor.orValue("") != "" || self.?deviceID.orValue("")
+                    != "" || has(self.rootDevices) && size(self.rootDevices) > 0 ||
+                    has(self.pfNames) && size(self.pfNames) > 0 || self.?netFilter.orValue("")
+                    != ""
+                - fieldPath: .netFilter
+                  message: must be the only field of nicSelector; remove the others
+                  rule: self.?netFilter.orValue("") == "" || !(self.?vendor.orValue("")
+                    != "" || self.?deviceID.orValue("") != "" || has(self.rootDevices)
+                    && size(self.rootDevices) > 0 || has(self.pfNames) && size(self.pfNames)
+                    > 0)
               nodeSelector:
                 additionalProperties:
                   type: string
                 description: Labels that a node must all have. {} selects every managed
                   node.
+                maxProperties: 64
                 type: object
+                x-kubernetes-validations:
+                - message: 'must be labels: a key has at most 317 characters, and
+                    a value 63'
+                  rule: self.all(key, size(key) <= 317 && size(self[key]) <= 63)
               numVfs:
                 description: VFs on each PF. Changing the count destroys every VF
                   of that PF, so their pods are drained first.
+                maximum: 4096
                 minimum: 0
                 type: integer
               priority:
@@ -215,7 +264,12 @@ spec:
               resourceName:
                 description: 'The name pods ask for, without the prefix: "fast" becomes
                   "openshift.io/fast".'
+                maxLength: 253
                 type: string
+                x-kubernetes-validations:
+                - message: must be 1 to 63 letters, digits, - and _, begin and end
+                    with a letter or digit, and have no prefix
+                  rule: self.matches('^[a-zA-Z0-9]([-_a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$')
               vdpaType:
                 description: Kind of vDPA device to create on each VF. Not supported.
                 enum:
@@ -228,6 +282,39 @@ spec:
             - numVfs
             - resourceName
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .isRdma
+              message: a VF on vfio-pci has no RDMA device; use deviceType netdevice,
+                or remove isRdma
+              rule: self.?deviceType.orValue("") != 'vfio-pci' || !self.?isRdma.orValue(false)
+            - fieldPath: .eSwitchMode
+              message: switchdev needs Ethernet; use linkType eth, or remove eSwitchMode
+              rule: '!(self.?eSwitchMode.orValue("") == ''switchdev'' && self.?linkType.orValue("")
+                in [''ib'', ''IB''])'
+            - fieldPath: .vdpaType
+              message: needs deviceType netdevice and eSwitchMode switchdev
+              rule: '!has(self.vdpaType) || self.?deviceType.orValue(''netdevice'')
+                == ''netdevice'' && self.?eSwitchMode.orValue("") == ''switchdev'''
+            - fieldPath: .bridge
+              message: needs eSwitchMode switchdev
+              rule: '!self.?bridge.?ovs.hasValue() || self.?eSwitchMode.orValue("")
+                == ''switchdev'''
+            - fieldPath: .bridge
+              message: cannot be on a PF that something else owns; remove bridge or
+                externallyManaged
+              rule: '!self.?bridge.?ovs.hasValue() || !self.?externallyManaged.orValue(false)'
+            - fieldPath: .nicSelector.netFilter
+              message: selects cloud devices, which have no eSwitchMode, bridge or
+                linkType IB; remove those
+              rule: self.nicSelector.?netFilter.orValue("") == "" || !(has(self.eSwitchMode)
+                || self.?bridge.?ovs.hasValue() || self.?linkType.orValue("") in ['ib',
+                'IB'])
+            - fieldPath: .nicSelector.pfNames
+              message: a range must end below numVfs, as VFs count from 0; shorten
+                it or raise numVfs
+              rule: '!has(self.nicSelector.pfNames) || self.nicSelector.pfNames.all(n,
+                !n.matches(''#[0-9]{1,5}-[0-9]{1,5} *$'') || int(n.substring(n.lastIndexOf(''-'')
+                + 1).trim()) < self.numVfs)'
           status:
             description: How far the policy has got.
             properties:

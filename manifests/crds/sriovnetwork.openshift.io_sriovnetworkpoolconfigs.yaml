@@ -89,6 +89,7 @@ spec:
                   maxFailures:
                     description: Failed nodes that halt the pool. The default is maxUnavailable,
                       or 1 if that is unset.
+                    maximum: 1000000
                     minimum: 1
                     type: integer
                   onTimeout:
@@ -106,7 +107,13 @@ spec:
                     description: |-
                       How long a drain may be blocked or refused, such as "10m" (the default). A pod's own grace
                       period does not count.
+                    maxLength: 32
                     type: string
+                    x-kubernetes-validations:
+                    - message: must be a positive duration in h, m, s or ms, such
+                        as 10m or 1h30m
+                      rule: self == "" || self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                        && self.matches('[1-9]')
                   windows:
                     description: Drains start only inside one of these. None means
                       always.
@@ -117,23 +124,39 @@ spec:
                           description: 'Days on which the window opens: Mon, Tue,
                             Wed, Thu, Fri, Sat, Sun. None means every day.'
                           items:
+                            maxLength: 32
                             type: string
+                            x-kubernetes-validations:
+                            - message: must be one of Mon, Tue, Wed, Thu, Fri, Sat,
+                                Sun
+                              rule: self.matches('^(?i)((mon|fri|sun)(day)?|tue(sday)?|wed(nesday)?|thu(rsday)?|sat(urday)?)$')
+                          maxItems: 14
                           type: array
                         end:
                           description: When it closes, as "04:00". At or before start,
                             it closes on the next day.
+                          maxLength: 32
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a time of day from 00:00 to 23:59
+                            rule: self.matches('^([01]?[0-9]|2[0-3]):[0-5][0-9]$')
                         start:
                           description: When it opens, as "22:00".
+                          maxLength: 32
                           type: string
+                          x-kubernetes-validations:
+                          - message: must be a time of day from 00:00 to 23:59
+                            rule: self.matches('^([01]?[0-9]|2[0-3]):[0-5][0-9]$')
                         timeZone:
                           description: IANA time zone, such as "Europe/Berlin". The
                             default is UTC.
+                          maxLength: 64
                           type: string
                       required:
                       - end
                       - start
                       type: object
+                    maxItems: 64
                     type: array
                 type: object
               maxUnavailable:
@@ -144,6 +167,10 @@ spec:
                   Most nodes in a drain at once: a number, or "1%" to "100%" of the members, rounded down but
                   never below 1. Unset is unlimited, and 0 drains nothing.
                 x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: must be a number from 0 to 1000000 without quotes, or a
+                    percentage from 1% to 100%
+                  rule: 'type(self) == int ? self >= 0 && self <= 1000000 : self.matches(''^(100|[1-9][0-9]?)%$'')'
               nodeSelector:
                 description: The pool's nodes; unset or empty selects all. A node
                   in two pools is not drained.
@@ -191,12 +218,23 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: may have at most 64 matchLabels and 64 matchExpressions
+                  rule: (!has(self.matchLabels) || size(self.matchLabels) <= 64) &&
+                    (!has(self.matchExpressions) || size(self.matchExpressions) <=
+                    64)
+                - message: an operator must be In or NotIn with values, or Exists
+                    or DoesNotExist without
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.operator in (has(e.values) && size(e.values) > 0 ? [''In'',
+                    ''NotIn''] : [''Exists'', ''DoesNotExist'']))'
               ovsHardwareOffloadConfig:
                 description: 'Open vSwitch hardware offload on OpenShift. Not supported:
                   a pool that sets it has no members.'
                 properties:
                   name:
                     description: Name of the MachineConfigPool.
+                    maxLength: 253
                     type: string
                 type: object
               rdmaMode:
@@ -208,6 +246,12 @@ spec:
                 - exclusive
                 type: string
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .ovsHardwareOffloadConfig
+              message: cannot be combined with nodeSelector or maxUnavailable; use
+                two pools
+              rule: self.?ovsHardwareOffloadConfig.?name.orValue("") == "" || !has(self.nodeSelector)
+                && !has(self.maxUnavailable)
           status:
             description: The pool's rollout.
             properties:

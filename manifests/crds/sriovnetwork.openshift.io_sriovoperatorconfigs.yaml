@@ -60,13 +60,19 @@ spec:
                   type: string
                 description: 'Environment of the agent. Not supported: set it on the
                   agent''s DaemonSet.'
+                maxProperties: 64
                 type: object
               configDaemonNodeSelector:
                 additionalProperties:
                   type: string
                 description: Labels of the nodes to manage. Empty selects Linux nodes
                   labelled node-role.kubernetes.io/worker="".
+                maxProperties: 64
                 type: object
+                x-kubernetes-validations:
+                - message: 'must be labels: a key has at most 317 characters, and
+                    a value 63'
+                  rule: self.all(key, size(key) <= 317 && size(self[key]) <= 63)
               configurationMode:
                 description: daemon (default) configures VFs from the agent. systemd
                   is not supported.
@@ -93,6 +99,7 @@ spec:
                   enum:
                   - mellanox
                   type: string
+                maxItems: 16
                 type: array
               enableInjector:
                 description: Add VF requests to pods from their network annotations.
@@ -110,6 +117,7 @@ spec:
                   type: boolean
                 description: Optional features by name. Switching on one that is not
                   supported is reported in the Ready condition.
+                maxProperties: 64
                 type: object
               logLevel:
                 description: 0 logs at info level, 1 and 2 at debug level. Unset,

@@ -39,6 +39,8 @@ type PluginName string
 // SriovOperatorConfigSpec holds the settings.
 type SriovOperatorConfigSpec struct {
 	// Labels of the nodes to manage. Empty selects Linux nodes labelled node-role.kubernetes.io/worker="".
+	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule=`self.all(key, size(key) <= 317 && size(self[key]) <= 63)`,message=`must be labels: a key has at most 317 characters, and a value 63`
 	ConfigDaemonNodeSelector map[string]string `json:"configDaemonNodeSelector,omitempty"`
 	// Builtin (default): the agent advertises VFs. External: the stock sriov-network-device-plugin does.
 	DevicePlugin DevicePlugin `json:"devicePlugin,omitempty"`
@@ -60,10 +62,13 @@ type SriovOperatorConfigSpec struct {
 	// +kubebuilder:validation:Enum=daemon;systemd
 	ConfigurationMode string `json:"configurationMode,omitempty"`
 	// Vendor plugins to switch off. Firmware is never changed, so they are always off.
+	// +kubebuilder:validation:MaxItems=16
 	DisablePlugins []PluginName `json:"disablePlugins,omitempty"`
 	// Optional features by name. Switching on one that is not supported is reported in the Ready condition.
+	// +kubebuilder:validation:MaxProperties=64
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
 	// Environment of the agent. Not supported: set it on the agent's DaemonSet.
+	// +kubebuilder:validation:MaxProperties=64
 	ConfigDaemonEnvVars map[string]string `json:"configDaemonEnvVars,omitempty"`
 }
 

@@ -6,15 +6,22 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 type NetworkSpec struct {
 	// The resourceName of the policy whose VFs this network uses.
 	// +required
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[a-zA-Z0-9]([-_a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$')`,message=`must be 1 to 63 letters, digits, - and _, begin and end with a letter or digit, and have no prefix`
 	ResourceName string `json:"resourceName"`
 	// Namespace of the NetworkAttachmentDefinition; the default is the network's own. Only networks
 	// in the operator's namespace may set it.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule=`self == "" || self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')`,message=`must be the name of a namespace: lower-case letters, digits and -`
 	NetworkNamespace string `json:"networkNamespace,omitempty"`
 	// IP address management, as a JSON object.
+	// +kubebuilder:validation:MaxLength=131072
 	IPAM string `json:"ipam,omitempty"`
 	// CNI capabilities, as a JSON object such as {"mac": true, "ips": true}.
+	// +kubebuilder:validation:MaxLength=131072
 	Capabilities string `json:"capabilities,omitempty"`
 	// CNI plugins to chain after the main one, as comma-separated JSON objects.
+	// +kubebuilder:validation:MaxLength=131072
 	MetaPlugins string `json:"metaPlugins,omitempty"`
 }
 
@@ -60,6 +67,7 @@ type SriovNetworkSpec struct {
 	// +kubebuilder:default=info
 	LogLevel string `json:"logLevel,omitempty"`
 	// File on the node that the CNI plugin logs to.
+	// +kubebuilder:validation:MaxLength=4096
 	LogFile string `json:"logFile,omitempty"`
 }
 
@@ -75,16 +83,21 @@ type SriovIBNetworkSpec struct {
 type OVSNetworkSpec struct {
 	NetworkSpec `json:",inline"`
 	// The bridge to join; empty lets the plugin find it from the VF.
+	// +kubebuilder:validation:MaxLength=253
 	Bridge string `json:"bridge,omitempty"`
 	// VLAN id of the port.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=4095
 	Vlan int `json:"vlan,omitempty"`
 	// MTU of the port.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=65535
 	MTU int `json:"mtu,omitempty"`
 	// Open vSwitch interface type of the port.
+	// +kubebuilder:validation:MaxLength=253
 	InterfaceType string `json:"interfaceType,omitempty"`
 	// VLANs that the port trunks.
+	// +kubebuilder:validation:MaxItems=4096
 	Trunk []TrunkConfig `json:"trunk,omitempty"`
 }
 

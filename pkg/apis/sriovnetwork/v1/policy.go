@@ -37,12 +37,24 @@ type SriovNetworkNodePolicy struct {
 }
 
 // SriovNetworkNodePolicySpec selects PFs and describes their VFs.
+//
+// +kubebuilder:validation:XValidation:rule=`self.?deviceType.orValue("") != 'vfio-pci' || !self.?isRdma.orValue(false)`,message=`a VF on vfio-pci has no RDMA device; use deviceType netdevice, or remove isRdma`,fieldPath=".isRdma"
+// +kubebuilder:validation:XValidation:rule=`!(self.?eSwitchMode.orValue("") == 'switchdev' && self.?linkType.orValue("") in ['ib', 'IB'])`,message=`switchdev needs Ethernet; use linkType eth, or remove eSwitchMode`,fieldPath=".eSwitchMode"
+// +kubebuilder:validation:XValidation:rule=`!has(self.vdpaType) || self.?deviceType.orValue('netdevice') == 'netdevice' && self.?eSwitchMode.orValue("") == 'switchdev'`,message=`needs deviceType netdevice and eSwitchMode switchdev`,fieldPath=".vdpaType"
+// +kubebuilder:validation:XValidation:rule=`!self.?bridge.?ovs.hasValue() || self.?eSwitchMode.orValue("") == 'switchdev'`,message=`needs eSwitchMode switchdev`,fieldPath=".bridge"
+// +kubebuilder:validation:XValidation:rule=`!self.?bridge.?ovs.hasValue() || !self.?externallyManaged.orValue(false)`,message=`cannot be on a PF that something else owns; remove bridge or externallyManaged`,fieldPath=".bridge"
+// +kubebuilder:validation:XValidation:rule=`self.nicSelector.?netFilter.orValue("") == "" || !(has(self.eSwitchMode) || self.?bridge.?ovs.hasValue() || self.?linkType.orValue("") in ['ib', 'IB'])`,message=`selects cloud devices, which have no eSwitchMode, bridge or linkType IB; remove those`,fieldPath=".nicSelector.netFilter"
+// +kubebuilder:validation:XValidation:rule=`!has(self.nicSelector.pfNames) || self.nicSelector.pfNames.all(n, !n.matches('#[0-9]{1,5}-[0-9]{1,5} *$') || int(n.substring(n.lastIndexOf('-') + 1).trim()) < self.numVfs)`,message=`a range must end below numVfs, as VFs count from 0; shorten it or raise numVfs`,fieldPath=".nicSelector.pfNames"
 type SriovNetworkNodePolicySpec struct {
 	// The name pods ask for, without the prefix: "fast" becomes "openshift.io/fast".
 	// +required
+	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[a-zA-Z0-9]([-_a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$')`,message=`must be 1 to 63 letters, digits, - and _, begin and end with a letter or digit, and have no prefix`
 	ResourceName string `json:"resourceName"`
 	// Labels that a node must all have. {} selects every managed node.
 	// +required
+	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule=`self.all(key, size(key) <= 317 && size(self[key]) <= 63)`,message=`must be labels: a key has at most 317 characters, and a value 63`
 	NodeSelector map[string]string `json:"nodeSelector"`
 	// The PFs to configure. A PF must match every field that is set.
 	// +required
@@ -50,6 +62,7 @@ type SriovNetworkNodePolicySpec struct {
 	// VFs on each PF. Changing the count destroys every VF of that PF, so their pods are drained first.
 	// +required
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=4096
 	NumVfs int `json:"numVfs"`
 	// Decides between policies that claim the same VFs: the lower number wins, then the later name.
 	// Omitted, it is 0, or 99 when the SriovOperatorConfig sets enableOperatorWebhook.
@@ -58,6 +71,7 @@ type SriovNetworkNodePolicySpec struct {
 	Priority *int `json:"priority,omitempty"`
 	// MTU of the VFs. The PF's MTU is raised to it if lower.
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=65535
 	Mtu int `json:"mtu,omitempty"`
 	// Driver of the VFs: netdevice for the kernel's own, vfio-pci for DPDK and virtual machines.
 	// +kubebuilder:validation:Enum=netdevice;vfio-pci
@@ -85,16 +99,31 @@ type SriovNetworkNodePolicySpec struct {
 }
 
 // NicSelector picks PFs. Fields are ANDed, list items ORed, and an empty selector picks nothing.
+//
+// +kubebuilder:validation:XValidation:rule=`self.?vendor.orValue("") != "" || self.?deviceID.orValue("") != "" || has(self.rootDevices) && size(self.rootDevices) > 0 || has(self.pfNames) && size(self.pfNames) > 0 || self.?netFilter.orValue("") != ""`,message=`selects nothing; set vendor, deviceID, rootDevices or pfNames`
+// +kubebuilder:validation:XValidation:rule=`self.?netFilter.orValue("") == "" || !(self.?vendor.orValue("") != "" || self.?deviceID.orValue("") != "" || has(self.rootDevices) && size(self.rootDevices) > 0 || has(self.pfNames) && size(self.pfNames) > 0)`,message=`must be the only field of nicSelector; remove the others`,fieldPath=".netFilter"
 type NicSelector struct {
 	// PCI vendor id, such as "8086" or "15b3".
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule=`self == "" || self.matches('^ *(0[xX])?[0-9a-fA-F]{4} *$')`,message=`must be a PCI id of four hexadecimal digits, such as 8086`
 	Vendor string `json:"vendor,omitempty"`
 	// PCI device id of the PF, such as "158b".
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:XValidation:rule=`self == "" || self.matches('^ *(0[xX])?[0-9a-fA-F]{4} *$')`,message=`must be a PCI id of four hexadecimal digits, such as 158b`
 	DeviceID string `json:"deviceID,omitempty"`
 	// PCI addresses of PFs, such as "0000:3b:00.0".
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=64
+	// +kubebuilder:validation:items:XValidation:rule=`self.matches('^ *([0-9a-fA-F]{4,8}:)?[0-9a-fA-F]{2}:[0-9a-fA-F]{2}[.][0-7] *$')`,message=`must be a PCI address such as 0000:3b:00.0`
 	RootDevices []string `json:"rootDevices,omitempty"`
 	// Names or alternative names of PFs. "ens1f0#2-5" claims only VFs 2 to 5.
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=160
+	// +kubebuilder:validation:items:XValidation:rule=`self.matches('^ *[^# ]+(#[0-9]{1,5}-[0-9]{1,5})? *$')`,message=`must be the name of one interface, alone or with a range of VFs, such as ens1f0 or ens1f0#0-3`
+	// +kubebuilder:validation:items:XValidation:rule=`!self.matches('#[0-9]{1,5}-[0-9]{1,5} *$') || int(self.substring(self.lastIndexOf('#') + 1, self.lastIndexOf('-'))) <= int(self.substring(self.lastIndexOf('-') + 1).trim())`,message=`the range ends before it starts; put the lower VF first`
 	PfNames []string `json:"pfNames,omitempty"`
 	// A cloud network, as "openstack/NetworkID:<id>" or "aws/NetworkID:<id>". Not supported.
+	// +kubebuilder:validation:MaxLength=253
 	NetFilter string `json:"netFilter,omitempty"`
 }
 

@@ -31,11 +31,16 @@ type SriovNetworkPoolConfig struct {
 }
 
 // SriovNetworkPoolConfigSpec describes a pool.
+//
+// +kubebuilder:validation:XValidation:rule=`self.?ovsHardwareOffloadConfig.?name.orValue("") == "" || !has(self.nodeSelector) && !has(self.maxUnavailable)`,message=`cannot be combined with nodeSelector or maxUnavailable; use two pools`,fieldPath=".ovsHardwareOffloadConfig"
 type SriovNetworkPoolConfigSpec struct {
 	// The pool's nodes; unset or empty selects all. A node in two pools is not drained.
+	// +kubebuilder:validation:XValidation:rule=`(!has(self.matchLabels) || size(self.matchLabels) <= 64) && (!has(self.matchExpressions) || size(self.matchExpressions) <= 64)`,message=`may have at most 64 matchLabels and 64 matchExpressions`
+	// +kubebuilder:validation:XValidation:rule=`!has(self.matchExpressions) || self.matchExpressions.all(e, e.operator in (has(e.values) && size(e.values) > 0 ? ['In', 'NotIn'] : ['Exists', 'DoesNotExist']))`,message=`an operator must be In or NotIn with values, or Exists or DoesNotExist without`
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
 	// Most nodes in a drain at once: a number, or "1%" to "100%" of the members, rounded down but
 	// never below 1. Unset is unlimited, and 0 drains nothing.
+	// +kubebuilder:validation:XValidation:rule=`type(self) == int ? self >= 0 && self <= 1000000 : self.matches('^(100|[1-9][0-9]?)%$')`,message=`must be a number from 0 to 1000000 without quotes, or a percentage from 1% to 100%`
 	MaxUnavailable *intstr.IntOrString `json:"maxUnavailable,omitempty"`
 	// Whether RDMA devices are shared by all network namespaces or exclusive to one. Changing it
 	// reboots the nodes; unset leaves them as they are.
@@ -50,6 +55,7 @@ type SriovNetworkPoolConfigSpec struct {
 // OvsHardwareOffloadConfig names an OpenShift MachineConfigPool.
 type OvsHardwareOffloadConfig struct {
 	// Name of the MachineConfigPool.
+	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name,omitempty"`
 }
 
@@ -82,30 +88,42 @@ type DrainSettings struct {
 	Fence Fence `json:"fence,omitempty"`
 	// How long a drain may be blocked or refused, such as "10m" (the default). A pod's own grace
 	// period does not count.
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule=`self == "" || self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && self.matches('[1-9]')`,message=`must be a positive duration in h, m, s or ms, such as 10m or 1h30m`
 	Timeout string `json:"timeout,omitempty"`
 	// Release (default) gives back the node and its slot and tries again later. Force deletes the
 	// pods, past their PodDisruptionBudgets.
 	OnTimeout TimeoutAction `json:"onTimeout,omitempty"`
 	// Failed nodes that halt the pool. The default is maxUnavailable, or 1 if that is unset.
 	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1000000
 	MaxFailures *int `json:"maxFailures,omitempty"`
 	// Nodes that are NotReady, or that someone else cordoned, use up slots too.
 	CountUnavailable bool `json:"countUnavailable,omitempty"`
 	// Drains start only inside one of these. None means always.
+	// +kubebuilder:validation:MaxItems=64
 	Windows []Window `json:"windows,omitempty"`
 }
 
 // Window is a weekly period in which drains may start.
 type Window struct {
 	// Days on which the window opens: Mon, Tue, Wed, Thu, Fri, Sat, Sun. None means every day.
+	// +kubebuilder:validation:MaxItems=14
+	// +kubebuilder:validation:items:MaxLength=32
+	// +kubebuilder:validation:items:XValidation:rule=`self.matches('^(?i)((mon|fri|sun)(day)?|tue(sday)?|wed(nesday)?|thu(rsday)?|sat(urday)?)$')`,message=`must be one of Mon, Tue, Wed, Thu, Fri, Sat, Sun`
 	Days []string `json:"days,omitempty"`
 	// When it opens, as "22:00".
 	// +required
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^([01]?[0-9]|2[0-3]):[0-5][0-9]$')`,message=`must be a time of day from 00:00 to 23:59`
 	Start string `json:"start"`
 	// When it closes, as "04:00". At or before start, it closes on the next day.
 	// +required
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^([01]?[0-9]|2[0-3]):[0-5][0-9]$')`,message=`must be a time of day from 00:00 to 23:59`
 	End string `json:"end"`
 	// IANA time zone, such as "Europe/Berlin". The default is UTC.
+	// +kubebuilder:validation:MaxLength=64
 	TimeZone string `json:"timeZone,omitempty"`
 }
 

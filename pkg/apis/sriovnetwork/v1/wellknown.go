@@ -104,6 +104,14 @@ const (
 	ReasonNotOneNode     = "NotOneNode"
 )
 
+// Condition reasons of networks.
+const (
+	ReasonNetworkReady       = "NetworkReady"
+	ReasonDefinitionNotFound = "NetworkAttachmentDefinitionNotFound"
+	ReasonDefinitionInvalid  = "NetworkAttachmentDefinitionInvalid"
+	ReasonNamespaceNotFound  = "NamespaceNotFound"
+)
+
 // DefaultName is the name of the only SriovOperatorConfig, and of a policy that is ignored.
 const DefaultName = "default"
 
