@@ -11,6 +11,7 @@ import (
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/pkg/informers"
 	"github.com/sriov-sluice/sluice/pkg/loop"
+	"github.com/sriov-sluice/sluice/pkg/network"
 	"github.com/sriov-sluice/sluice/pkg/nicids"
 	"github.com/sriov-sluice/sluice/pkg/policy/renderer"
 	"github.com/sriov-sluice/sluice/pkg/scheduler"
@@ -57,11 +58,12 @@ func (c *Config) lead(ctx context.Context) error {
 	defer group.Wait()
 	defer cancel()
 
-	schemas := newSchemas(c.Clients.Dynamic, c.Env.Log)
+	schemas := newSchemas(c.Clients, c.Namespace, c.Env.Log)
+	definitions := watchCRD(c.Clients.Dynamic, network.DefinitionCRD)
 	cluster := c.Clients.Cluster(c.Namespace)
 	extraNICs := c.Clients.ConfigMap(c.Namespace, nicids.ConfigMapName)
 	pluginConfig := c.Clients.ConfigMap(c.Namespace, stockplugin.ConfigMapName)
-	if !schemas.start(ctx, &group) || cluster.Start(ctx, &group, extraNICs, pluginConfig) != nil {
+	if !schemas.start(ctx, &group) || cluster.Start(ctx, &group, extraNICs, pluginConfig, definitions) != nil {
 		return nil
 	}
 	if c.OnConfig != nil {
@@ -76,8 +78,14 @@ func (c *Config) lead(ctx context.Context) error {
 	schemas.onChange(policies.Review)
 	group.Go(func() { policies.Run(ctx) })
 	group.Go(func() { plugin.Run(ctx) })
+	networks := network.New(network.Config{
+		Env: c.Env, Clients: c.Clients, Namespace: c.Namespace, ResourcePrefix: c.ResourcePrefix,
+		Namespaces: schemas.namespaces, Definitions: definitions,
+	})
+	group.Go(func() { networks.Run(ctx) })
+	group.Go(func() { c.releaseFinalizers(ctx, cluster, schemas) })
 
-	if !schemas.await(ctx, drainsCRD) || informers.Start(ctx, &group, cluster.Drains) != nil {
+	if !schemas.crds[drainsCRD].Await(ctx, true) || informers.Start(ctx, &group, cluster.Drains) != nil {
 		return nil
 	}
 	drains := scheduler.New(scheduler.Config{

@@ -1,0 +1,63 @@
+package operator
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/informers"
+	"github.com/sriov-sluice/sluice/pkg/loop"
+	"github.com/sriov-sluice/sluice/pkg/protocol"
+)
+
+// sriov-network-operator's finalizers, which nothing else would ever remove.
+const (
+	configFinalizer = "operatorconfig.finalizers." + sriovv1.GroupName
+	poolFinalizer   = "poolconfig.finalizers." + sriovv1.GroupName
+)
+
+// releaseFinalizers removes them until ctx ends, though not while the CRDs are still that operator's.
+func (c *Config) releaseFinalizers(ctx context.Context, cluster *informers.Cluster, schemas *schemas) {
+	api := c.Clients.Sriov.SriovnetworkV1()
+	releases := loop.New(c.Env, "finalizers", func(ctx context.Context, _ struct{}) error {
+		if schemas.problem() != "" {
+			return nil
+		}
+		return errors.Join(
+			release(ctx, api.SriovOperatorConfigs(c.Namespace), cluster.Configs.List(), configFinalizer),
+			release(ctx, api.SriovNetworkPoolConfigs(c.Namespace), cluster.Pools.List(), poolFinalizer))
+	})
+	wake := func() { releases.Add(struct{}{}) }
+	schemas.onChange(wake)
+	cluster.Configs.OnTouch(func(*sriovv1.SriovOperatorConfig) { wake() })
+	cluster.Pools.OnTouch(func(*sriovv1.SriovNetworkPoolConfig) { wake() })
+	releases.Run(ctx, 1)
+}
+
+func release[T metav1.Object](ctx context.Context, client protocol.Patcher[T], objects []T, finalizer string) error {
+	var errs []error
+	for _, obj := range objects {
+		if !slices.Contains(obj.GetFinalizers(), finalizer) {
+			continue
+		}
+		var patch struct {
+			Metadata struct {
+				ResourceVersion string   `json:"resourceVersion"`
+				Finalizers      []string `json:"finalizers"`
+			} `json:"metadata"`
+		}
+		patch.Metadata.ResourceVersion = obj.GetResourceVersion()
+		patch.Metadata.Finalizers = slices.DeleteFunc(slices.Clone(obj.GetFinalizers()), func(name string) bool { return name == finalizer })
+		data, _ := json.Marshal(patch) // plain data always encodes
+		if _, err := client.Patch(ctx, obj.GetName(), types.MergePatchType, data, metav1.PatchOptions{}); err != nil {
+			errs = append(errs, fmt.Errorf("remove %s from %s: %w", finalizer, obj.GetName(), err))
+		}
+	}
+	return errors.Join(errs...)
+}
