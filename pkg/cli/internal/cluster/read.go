@@ -1,0 +1,175 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/tools/pager"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/informers"
+	"github.com/sriov-sluice/sluice/pkg/nicids"
+	"github.com/sriov-sluice/sluice/pkg/workload"
+)
+
+// pageSize bounds the memory that whole pods take before they are reduced.
+const pageSize = 2000
+
+// Parts selects what to read, so that a command needs no permission that it does not use.
+type Parts int
+
+// The parts.
+const (
+	Nodes Parts = 1 << iota
+	States
+	Pools
+	// Policies comes with the SriovOperatorConfig and the list of supported cards.
+	Policies
+	Drains
+	// DrainsIfAny is Drains for a cluster that may not have that CRD.
+	DrainsIfAny
+	// Workloads are pods and their budgets.
+	Workloads
+
+	// Rollout is what Watch keeps current.
+	Rollout = Nodes | States | Pools | Policies | Drains
+)
+
+// Read lists the parts side by side.
+func (c *Client) Read(ctx context.Context, parts Parts) (*Snapshot, error) {
+	s, api, core := &Snapshot{Namespace: c.Namespace}, c.API(), c.clients.Kube.CoreV1()
+	reads := []struct {
+		part     Parts
+		resource string
+		read     func() error
+	}{
+		{States, StatesResource, func() error { return all(ctx, api.SriovNetworkNodeStates(c.Namespace), s.setStates) }},
+		{Policies, policiesResource, func() error { return all(ctx, api.SriovNetworkNodePolicies(c.Namespace), into(&s.Policies)) }},
+		{Policies, configsResource, func() error { return all(ctx, api.SriovOperatorConfigs(c.Namespace), s.setConfig) }},
+		{Policies, "configmaps", func() error { return c.readExtraNICs(ctx, s) }},
+		{Pools, PoolsResource, func() error { return all(ctx, api.SriovNetworkPoolConfigs(c.Namespace), into(&s.Pools)) }},
+		{Drains | DrainsIfAny, drainsResource, func() error {
+			err := all(ctx, api.SriovNodeDrains(c.Namespace), s.setDrains)
+			if s.ForeignCRDs = apierrors.IsNotFound(err) && parts&Drains == 0; s.ForeignCRDs {
+				return nil
+			}
+			return err
+		}},
+		{Nodes, "nodes", func() error { return all(ctx, core.Nodes(), s.setNodes) }},
+		{Workloads, "pods", func() error {
+			s.Pods = map[string][]*workload.Pod{}
+			return each(ctx, core.Pods(metav1.NamespaceAll), func(pod *corev1.Pod) {
+				s.Pods[pod.Spec.NodeName] = append(s.Pods[pod.Spec.NodeName], workload.FromPod(pod))
+			})
+		}},
+		{Workloads, "poddisruptionbudgets", func() error {
+			return all(ctx, c.clients.Kube.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll), into(&s.Budgets))
+		}},
+	}
+	// The first error in this order, not in time, keeps the message the same from run to run.
+	errs := make([]error, len(reads))
+	var group sync.WaitGroup
+	for i, r := range reads {
+		if parts&r.part != 0 {
+			group.Go(func() { errs[i] = c.Explain(r.read(), "list", r.resource) })
+		}
+	}
+	group.Wait()
+	s.Now = time.Now()
+	return s, cmp.Or(errs...)
+}
+
+// readExtraNICs does without permission, as the list only words why a policy matches nothing.
+func (c *Client) readExtraNICs(ctx context.Context, s *Snapshot) error {
+	configMap, err := c.clients.Kube.CoreV1().ConfigMaps(c.Namespace).Get(ctx, nicids.ConfigMapName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		return nil
+	}
+	if err == nil {
+		s.ExtraNICs = configMap.Data
+	}
+	return err
+}
+
+func each[T any, L runtime.Object](ctx context.Context, source informers.Source[L], visit func(T)) error {
+	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return source.List(ctx, options)
+	})
+	pages.PageSize, pages.PageBufferSize = pageSize, 1
+	return pages.EachListItem(ctx, metav1.ListOptions{}, func(obj runtime.Object) error {
+		visit(obj.(T))
+		return nil
+	})
+}
+
+func all[T any, L runtime.Object](ctx context.Context, source informers.Source[L], set func([]T)) error {
+	var items []T
+	err := each(ctx, source, func(item T) { items = append(items, item) })
+	set(items)
+	return err
+}
+
+func into[T any](target *[]T) func([]T) { return func(items []T) { *target = items } }
+
+// Watcher keeps the parts of Rollout current.
+type Watcher struct {
+	client    *Client
+	caches    *informers.Cluster
+	extraNICs map[string]string
+}
+
+// Watch returns once it has the cluster, and runs in group until ctx ends. first is from Read, whose
+// errors say more than an informer's.
+func (c *Client) Watch(ctx context.Context, group *sync.WaitGroup, first *Snapshot) (*Watcher, error) {
+	if err := c.mayWatch(ctx); err != nil {
+		return nil, err
+	}
+	caches := c.clients.Cluster(c.Namespace)
+	err := informers.Start(ctx, group, caches.Nodes, caches.States, caches.Policies, caches.Pools, caches.Configs, caches.Drains)
+	return &Watcher{c, caches, first.ExtraNICs}, err
+}
+
+// mayWatch fails where an informer would fall back on listing again and again.
+func (c *Client) mayWatch(ctx context.Context) error {
+	resources := []schema.GroupVersionResource{corev1.SchemeGroupVersion.WithResource("nodes")}
+	for _, resource := range []string{StatesResource, policiesResource, PoolsResource, configsResource, drainsResource} {
+		resources = append(resources, sriovv1.SchemeGroupVersion.WithResource(resource))
+	}
+	for _, resource := range resources {
+		namespace := c.Namespace
+		if resource.Group == corev1.GroupName {
+			namespace = metav1.NamespaceAll
+		}
+		watch, err := c.metadata.Resource(resource).Namespace(namespace).Watch(ctx, metav1.ListOptions{LabelSelector: "none,!none"})
+		if err != nil {
+			return c.Explain(err, "watch", resource.Resource)
+		}
+		watch.Stop()
+	}
+	return nil
+}
+
+// Snapshot returns the cluster as last seen.
+func (w *Watcher) Snapshot() *Snapshot {
+	c := w.caches
+	s := &Snapshot{Now: time.Now(), Namespace: c.Namespace, Policies: c.Policies.List(), Pools: c.Pools.List(), Config: c.Config(), ExtraNICs: w.extraNICs}
+	s.setNodes(c.Nodes.List())
+	s.setStates(c.States.List())
+	s.setDrains(c.Drains.List())
+	return s
+}
+
+// Lost says why Snapshot may be out of date, or is nil.
+func (w *Watcher) Lost() error {
+	if err := w.client.lost.Load(); err != nil {
+		return *err
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+// Package cluster reads what the commands need from the API server, and words what goes wrong with that.
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/cli/internal/spelling"
+	"github.com/sriov-sluice/sluice/pkg/nicids"
+	"github.com/sriov-sluice/sluice/pkg/policy"
+	"github.com/sriov-sluice/sluice/pkg/pool"
+	"github.com/sriov-sluice/sluice/pkg/prose"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/decide"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/journal"
+	"github.com/sriov-sluice/sluice/pkg/workload"
+)
+
+// Snapshot is a cluster at one time. Its maps are by node.
+type Snapshot struct {
+	Now time.Time
+	// Namespace is the operator's.
+	Namespace string
+	// Nodes are in name order.
+	Nodes    []*corev1.Node
+	States   map[string]*sriovv1.SriovNetworkNodeState
+	Drains   map[string][]*sriovv1.SriovNodeDrain
+	Pods     map[string][]*workload.Pod
+	Budgets  []*policyv1.PodDisruptionBudget
+	Policies []*sriovv1.SriovNetworkNodePolicy
+	Pools    []*sriovv1.SriovNetworkPoolConfig
+	// Config may be nil.
+	Config *sriovv1.SriovOperatorConfig
+	// ExtraNICs is the data of the ConfigMap of supported cards.
+	ExtraNICs map[string]string
+	// ForeignCRDs is true if the cluster has sriov-network-operator's CRDs, and not yet Sluice's.
+	ForeignCRDs bool
+}
+
+func (s *Snapshot) setNodes(nodes []*corev1.Node) {
+	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
+	s.Nodes = nodes
+}
+
+func (s *Snapshot) setStates(states []*sriovv1.SriovNetworkNodeState) {
+	s.States = make(map[string]*sriovv1.SriovNetworkNodeState, len(states))
+	for _, state := range states {
+		s.States[state.Name] = state
+	}
+}
+
+func (s *Snapshot) setDrains(drains []*sriovv1.SriovNodeDrain) {
+	journal.Sort(drains)
+	s.Drains = map[string][]*sriovv1.SriovNodeDrain{}
+	for _, drain := range drains {
+		s.Drains[drain.Spec.NodeName] = append(s.Drains[drain.Spec.NodeName], drain)
+	}
+}
+
+func (s *Snapshot) setConfig(configs []*sriovv1.SriovOperatorConfig) {
+	for _, config := range configs {
+		if config.Name == sriovv1.DefaultName {
+			s.Config = config
+		}
+	}
+}
+
+// Node returns a Node, or an error that suggests another.
+func (s *Snapshot) Node(name string) (*corev1.Node, error) {
+	names := make([]string, len(s.Nodes))
+	for i, node := range s.Nodes {
+		if names[i] = node.Name; node.Name == name {
+			return node, nil
+		}
+	}
+	return nil, fmt.Errorf("there is no node %q%s", name, spelling.Suggest(name, names))
+}
+
+// Pool returns a pool, or an error that names those there are.
+func (s *Snapshot) Pool(name string) (*sriovv1.SriovNetworkPoolConfig, error) {
+	var names []string
+	for _, config := range s.Pools {
+		if names = append(names, config.Name); config.Name == name {
+			return config, nil
+		}
+	}
+	if len(names) == 0 {
+		return nil, fmt.Errorf("there is no pool %q: namespace %s has no SriovNetworkPoolConfig, so create one first", name, s.Namespace)
+	}
+	return nil, fmt.Errorf("there is no pool %q: namespace %s has %s", name, s.Namespace, prose.Named("pool", names))
+}
+
+// Rules is what the operator makes of a snapshot's policies and pools.
+type Rules struct {
+	Policies policy.Set
+	Pools    *pool.Set
+	// Managed has the nodes that get an agent, in name order.
+	Managed []policy.Node
+}
+
+// Rules judges the policies as the operator does.
+func (s *Snapshot) Rules() *Rules {
+	rules := &Rules{Pools: pool.NewSet(s.Pools)}
+	for _, node := range s.Nodes {
+		if policy.Managed(node.Labels, s.Config) {
+			rules.Managed = append(rules.Managed, policy.Node{Name: node.Name, Labels: node.Labels, State: s.States[node.Name]})
+		}
+	}
+	cards, _ := nicids.New(s.ExtraNICs, false) // the agents log bad entries
+	rules.Policies = policy.Review(s.Policies, policy.Cluster{Config: s.Config, Cards: cards, Nodes: rules.Managed})
+	return rules
+}
+
+// Warnings names the policies and pools that are not acted on.
+func (r *Rules) Warnings() []string {
+	var warnings []string
+	for _, p := range r.Policies {
+		if p.Refusal != nil {
+			warnings = append(warnings, fmt.Sprintf("Policy %s is not applied: %s.", p.Name, p.Refusal.Message))
+		}
+	}
+	for _, p := range r.Pools.Named {
+		if p.Unsupported != "" {
+			warnings = append(warnings, fmt.Sprintf("Pool %s has no members, as %s is not supported.", p.Name, p.Unsupported))
+		} else if p.Err != nil {
+			warnings = append(warnings, fmt.Sprintf("Pool %s is invalid, and drains nothing: %v.", p.Name, p.Err))
+		}
+	}
+	if len(r.Managed) == 0 {
+		warnings = append(warnings, `No node is managed. Label the workers node-role.kubernetes.io/worker="", or set configDaemonNodeSelector in the SriovOperatorConfig.`)
+	}
+	return warnings
+}
+
+// Scheduling is what the scheduler's decisions depend on.
+func (s *Snapshot) Scheduling(pools *pool.Set, resourcePrefix string) *decide.Cluster {
+	return &decide.Cluster{
+		Now: s.Now, Namespace: s.Namespace, ResourcePrefix: resourcePrefix, Pools: pools, Budgets: decide.NewBudgets(s.Budgets),
+		StockPlugin: s.Config != nil && s.Config.Spec.DevicePlugin == sriovv1.DevicePluginExternal,
+		SingleNode:  len(s.Nodes) == 1, Patience: decide.DefaultPatience,
+	}
+}
+
+// View is a node as the scheduler sees it.
+func (s *Snapshot) View(cluster *decide.Cluster, node *corev1.Node) *decide.View {
+	return &decide.View{Cluster: cluster, Name: node.Name, Node: node, State: s.States[node.Name], Drain: s.ActiveDrain(node.Name), Pods: s.Pods[node.Name]}
+}
+
+// ActiveDrain is a node's unfinished drain, or nil.
+func (s *Snapshot) ActiveDrain(node string) *sriovv1.SriovNodeDrain {
+	return journal.Active(s.Drains[node])
+}
+
+// ResourcePrefix is the prefix that the agents report. Failing that it is the one under which
+// the Nodes offer a policy's resource, and failing that it is empty.
+func (s *Snapshot) ResourcePrefix() string {
+	for _, node := range s.Nodes {
+		if state := s.States[node.Name]; state != nil && state.Status.Host.ResourcePrefix != "" {
+			return state.Status.Host.ResourcePrefix
+		}
+	}
+	for _, node := range s.Nodes {
+		for _, resource := range slices.Sorted(maps.Keys(node.Status.Allocatable)) {
+			prefix, name, _ := strings.Cut(string(resource), "/")
+			if quantity := node.Status.Allocatable[resource]; !quantity.IsZero() &&
+				slices.ContainsFunc(s.Policies, func(p *sriovv1.SriovNetworkNodePolicy) bool { return p.Spec.ResourceName == name }) {
+				return prefix
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,88 @@
+package preview
+
+import (
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/cli/report"
+	"github.com/sriov-sluice/sluice/pkg/nic"
+	"github.com/sriov-sluice/sluice/pkg/nodeagent/plan"
+	"github.com/sriov-sluice/sluice/pkg/policy"
+	"github.com/sriov-sluice/sluice/pkg/prose"
+)
+
+// adopt fills in what sriov-network-operator's agent does not publish, with the likeliest values.
+// caveats owns up to them.
+func adopt(foreign *sriovv1.SriovNetworkNodeState, resourcePrefix string) *sriovv1.SriovNetworkNodeState {
+	state := foreign.DeepCopy()
+	state.Status.Host = sriovv1.HostStatus{ResourcePrefix: resourcePrefix, BootTool: "assumed"}
+	for i := range state.Status.Interfaces {
+		pf := &state.Status.Interfaces[i]
+		pf.IOMMU = true
+		if applied := plan.FindInterface(state.Spec.Interfaces, pf.PciAddress); applied != nil {
+			pf.Record = &sriovv1.InterfaceRecord{Applied: applied}
+		}
+		for j := range pf.VFs {
+			if vf := &pf.VFs[j]; vf.Name == "" && vf.Driver != "" && !nic.IsUserspaceDriver(vf.Driver) {
+				vf.Busy = sriovv1.BusyNamespace
+			}
+		}
+	}
+	return state
+}
+
+func (p *previewer) caveats() {
+	out := p.out
+	say := func(list *[]string, nodes []string, format string) {
+		if len(nodes) > 0 {
+			*list = append(*list, fmt.Sprintf(format, prose.Named("node", nodes)))
+		}
+	}
+	var external []string
+	for i := range out.Nodes {
+		if out.Nodes[i].Drainer == report.DrainerExternal {
+			external = append(external, out.Nodes[i].Name)
+		}
+	}
+	out.Warnings = slices.Concat(p.configWarnings(), out.Warnings, p.rules.Warnings(), p.overridden())
+	say(&out.Warnings, p.dropped, "No longer managed: %s. The VFs stay as they are, but the agent goes, and with it the built-in device plugin.")
+	say(&out.Unknowns, p.silent, "No agent has reported from %s, so nothing is known of the cards there.")
+	say(&out.Unknowns, p.running, "A drain is under way on %s. The plan includes what is left of it.")
+	say(&out.Unknowns, external, "An external drainer serves %s. It sets its own order and limits, and may evict more than the pods named here.")
+	say(&out.Unknowns, p.foreign, "Sluice's agent does not run on %s yet. The plan assumes that the PFs in each stored spec are the ones on record, "+
+		"that every pod asking for a resource holds any of its VFs, and that vfio-pci needs no new kernel arguments.")
+	if len(p.foreign) > 0 {
+		out.Unknowns = append(out.Unknowns, fmt.Sprintf("The resource prefix is taken to be %s; --resource-prefix sets another.", p.scheduling.ResourcePrefix))
+	}
+	if p.ForeignCRDs {
+		out.Unknowns = append(out.Unknowns, "Sluice's CRDs are not installed yet, so the cluster would drop any field that only Sluice has.")
+	}
+}
+
+func (p *previewer) configWarnings() []string {
+	if p.Config == nil {
+		return nil
+	}
+	var warnings []string
+	if p.Config.Spec.EnableInjector {
+		warnings = append(warnings, "The resource injector is switched on, and Sluice has none. "+policy.InjectorWarning)
+	}
+	if unsupported := policy.UnsupportedSettings(&p.Config.Spec); len(unsupported) > 0 {
+		warnings = append(warnings, fmt.Sprintf("Not supported in the SriovOperatorConfig, and not acted on: %s.", prose.All(unsupported)))
+	}
+	return warnings
+}
+
+// overridden names the policies that are accepted, and yet lose a PF to another.
+func (p *previewer) overridden() []string {
+	var warnings []string
+	for i, status := range p.rules.Policies.Statuses(p.rules.Managed, p.rules.Pools, p.Now) {
+		if ready := meta.FindStatusCondition(status.Conditions, sriovv1.ConditionReady); ready != nil && ready.Reason == sriovv1.ReasonOverridden {
+			warnings = append(warnings, fmt.Sprintf("Policy %s: %s", p.rules.Policies[i].Name, ready.Message))
+		}
+	}
+	return warnings
+}

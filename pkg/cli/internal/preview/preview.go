@@ -1,0 +1,214 @@
+// Package preview works out what a change would do, with the functions that the operator and the agents
+// decide by. It does no I/O.
+package preview
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/cli/internal/cluster"
+	"github.com/sriov-sluice/sluice/pkg/cli/internal/manifest"
+	"github.com/sriov-sluice/sluice/pkg/cli/report"
+	"github.com/sriov-sluice/sluice/pkg/nodeagent/plan"
+	"github.com/sriov-sluice/sluice/pkg/policy"
+	"github.com/sriov-sluice/sluice/pkg/process"
+	"github.com/sriov-sluice/sluice/pkg/protocol"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/decide"
+	"github.com/sriov-sluice/sluice/pkg/workload"
+)
+
+// Request is a change to preview. The zero value previews what is stored.
+type Request struct {
+	Apply []manifest.Object
+	// Delete names policies.
+	Delete []string
+	// CurrentNamespace is where kubectl would put an object that names none.
+	CurrentNamespace string
+	// ResourcePrefix, if set, stands in for agents that report none.
+	ResourcePrefix string
+}
+
+// Make previews a change. It leaves the snapshot as it is.
+func Make(stored *cluster.Snapshot, request Request) (*report.Plan, error) {
+	out := &report.Plan{Header: report.NewHeader("Plan", stored.Namespace, stored.Now), Nodes: []report.NodePlan{}}
+	e := editor{Snapshot: *stored, out: out}
+	if err := e.edit(request); err != nil {
+		return nil, err
+	}
+	p := &previewer{Snapshot: &e.Snapshot, out: out, rules: e.Rules(), members: map[string]*decide.Member{}}
+	p.scheduling = p.Scheduling(p.rules.Pools, cmp.Or(request.ResourcePrefix, stored.ResourcePrefix(), process.DefaultResourcePrefix))
+	for _, node := range p.Nodes {
+		view := p.View(p.scheduling, node)
+		if policy.Managed(node.Labels, p.Config) {
+			p.planNode(view)
+		} else {
+			// It still counts towards its pool's size, and can take evicted pods.
+			p.members[node.Name] = decide.Summarize(suppose(view, nil, nil))
+			if policy.Managed(node.Labels, stored.Config) {
+				p.dropped = append(p.dropped, node.Name)
+			}
+		}
+	}
+	p.order()
+	p.caveats()
+	p.total()
+	return out, nil
+}
+
+type previewer struct {
+	*cluster.Snapshot
+	out        *report.Plan
+	rules      *cluster.Rules
+	scheduling *decide.Cluster
+	members    map[string]*decide.Member
+
+	// These have the nodes that have not reported, that another operator's agent serves, that are
+	// being drained, and that would no longer be managed.
+	silent, foreign, running, dropped []string
+}
+
+func (p *previewer) planNode(view *decide.View) {
+	state := view.State
+	if state == nil || len(state.Status.Interfaces) == 0 {
+		if state == nil || state.Status.SyncStatus == "" {
+			p.silent = append(p.silent, view.Name)
+		}
+		p.members[view.Name] = decide.Summarize(suppose(view, nil, nil))
+		return
+	}
+	if state.Status.Host.ResourcePrefix == "" {
+		p.foreign, state = append(p.foreign, view.Name), adopt(state, p.scheduling.ResourcePrefix)
+	}
+	spec := p.rules.Policies.Render(&policy.Node{Name: view.Name, Labels: view.Node.Labels, State: state}, p.rules.Pools)
+	in := plan.Input{Spec: &spec, Status: &state.Status, Pods: view.Pods, Failed: stillFailed(state, &spec)}
+	made := plan.Make(in)
+
+	node := describe(view.Name, in, &made)
+	request := plan.Request(in, &made)
+	member := decide.Summarize(suppose(view, state, request))
+	member.Failed, node.Pool = in.Failed, member.Pools[0].Name
+	if p.members[view.Name] = member; request != nil {
+		p.planDrain(view, &node, member, request)
+	}
+	if node.Changes() || len(node.Problems) > 0 {
+		p.out.Nodes = append(p.out.Nodes, node)
+	}
+}
+
+// stillFailed reports whether the agent would go on refusing to repeat a failed change.
+func stillFailed(state *sriovv1.SriovNetworkNodeState, spec *sriovv1.SriovNetworkNodeStateSpec) bool {
+	_, retry := state.Annotations[sriovv1.AnnotationRetry]
+	last := state.Status.LastChange
+	return last != nil && last.AwaitsRetry && !retry &&
+		spec.System == state.Spec.System && equality.Semantic.DeepEqual(spec.Interfaces, state.Spec.Interfaces)
+}
+
+func describe(name string, in plan.Input, made *plan.Plan) report.NodePlan {
+	node := report.NodePlan{Name: name, Need: report.Need(made.Need.String()), KernelArgs: made.RebootArgs}
+	for _, work := range made.Work {
+		node.PFs = append(node.PFs, report.PFPlan{
+			Name: work.PF.Name, PciAddress: work.PF.PciAddress, Kind: string(work.Kind), Need: report.Need(work.Need.String()),
+			Summary: strings.TrimPrefix(work.Summary, cmp.Or(work.PF.Name, work.PF.PciAddress)+": "),
+		})
+	}
+	if in.Failed {
+		node.Problems = append(node.Problems, "this spec has failed, and awaits a retry: "+in.Status.LastChange.Message)
+	}
+	for _, problem := range made.Problems {
+		node.Problems = append(node.Problems, problem.Message)
+	}
+	for _, unknown := range made.Unknown {
+		node.Problems = append(node.Problems, unknown.Message)
+	}
+	if err := in.Status.Host.KubeletError; err != "" && made.Need != plan.Nothing {
+		node.Problems = append(node.Problems, "nothing starts until the kubelet says which pods hold VFs: "+err)
+	}
+	node.Problems = slices.Compact(node.Problems)
+	return node
+}
+
+func (p *previewer) planDrain(view *decide.View, node *report.NodePlan, member *decide.Member, request *sriovv1.PendingChange) {
+	pods := member.Victims
+	switch {
+	case p.Config != nil && p.Config.Spec.DisableDrain:
+		node.Drainer, member.Waiting = report.DrainerNone, false
+	case protocol.Read(view.Node, view.State).External:
+		node.Drainer, member.Waiting = report.DrainerExternal, false
+	default:
+		p.queue(view, member)
+	}
+	for _, pod := range pods {
+		ruling := p.scheduling.Budgets.Rule(pod, nil)
+		node.Pods = append(node.Pods, report.Pod{
+			Namespace: pod.Namespace, Name: pod.Name, Owner: ownerOf(pod), PDB: ruling.PDB, Refused: ruling.Cause != "" && node.Drainer != report.DrainerNone,
+		})
+	}
+	// A reboot restarts even the pods that are not removed.
+	for _, pod := range view.Pods {
+		if !request.Reboot && !pod.Finished() && !pod.Terminating() && !slices.Contains(pods, pod) {
+			node.Spared++
+		}
+	}
+}
+
+// ownerOf names a Deployment rather than its ReplicaSet.
+func ownerOf(pod *workload.Pod) string {
+	if replicaSet, ok := strings.CutPrefix(pod.Owner, "ReplicaSet/"); ok {
+		if name, ok := strings.CutSuffix(replicaSet, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); ok {
+			return "Deployment/" + name
+		}
+	}
+	return pod.Owner
+}
+
+// suppose returns a node as the scheduler would see it with no drain on it, and its agent asking
+// for the change. With no change, the agent is idle.
+func suppose(view *decide.View, state *sriovv1.SriovNetworkNodeState, change *sriovv1.PendingChange) *decide.View {
+	node := &corev1.Node{ObjectMeta: view.Node.ObjectMeta, Spec: view.Node.Spec, Status: view.Node.Status}
+	node.Spec.Unschedulable = node.Spec.Unschedulable && node.Annotations[sriovv1.AnnotationCordonedBy] == ""
+	node.Annotations = map[string]string{sriovv1.AnnotationDrainPriority: node.Annotations[sriovv1.AnnotationDrainPriority]}
+	supposed := &decide.View{Cluster: view.Cluster, Name: view.Name, Node: node, Pods: view.Pods}
+	if change == nil {
+		return supposed
+	}
+	request := sriovv1.RequestDrain
+	if change.ID = "preview"; change.Reboot {
+		request = sriovv1.RequestReboot
+	}
+	node.Annotations[sriovv1.AnnotationNodeRequest] = string(request)
+	supposed.State = &sriovv1.SriovNetworkNodeState{Status: sriovv1.SriovNetworkNodeStateStatus{Interfaces: state.Status.Interfaces, PendingChange: change}}
+	supposed.State.Annotations = map[string]string{
+		sriovv1.AnnotationDesiredState: string(request), sriovv1.AnnotationCurrentState: string(sriovv1.ProgressIdle),
+	}
+	return supposed
+}
+
+func (p *previewer) total() {
+	totals := &p.out.Totals
+	for i := range p.out.Nodes {
+		node := &p.out.Nodes[i]
+		switch {
+		case node.Need == report.NeedReboot:
+			totals.Reboots++
+		case node.Need == report.NeedDrain:
+			totals.Drains++
+		case node.Changes():
+			totals.InPlace++
+		}
+		totals.Pods, totals.Spared = totals.Pods+len(node.Pods), totals.Spared+node.Spared
+	}
+	for _, pool := range p.out.Pools {
+		totals.Blocked, totals.Waves = totals.Blocked+len(pool.Blocked), max(totals.Waves, len(pool.Waves))
+	}
+	totals.Nodes = len(p.rules.Managed)
+	totals.Unchanged = totals.Nodes - totals.InPlace - totals.Drains - totals.Reboots
+	p.out.Changes = totals.Unchanged < totals.Nodes || slices.ContainsFunc(p.out.Objects, func(o report.Object) bool {
+		return o.Action != report.Unchanged && o.Action != report.Ignored
+	})
+}

@@ -1,0 +1,163 @@
+// Package rollout says where a rollout stands, and why. It does no I/O.
+package rollout
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/cli/internal/cluster"
+	"github.com/sriov-sluice/sluice/pkg/cli/internal/history"
+	"github.com/sriov-sluice/sluice/pkg/cli/report"
+	"github.com/sriov-sluice/sluice/pkg/policy"
+	"github.com/sriov-sluice/sluice/pkg/prose"
+	"github.com/sriov-sluice/sluice/pkg/protocol"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/journal"
+)
+
+// samples is how many of a pool's latest drains its estimate goes by.
+const samples = 20
+
+// Status says how every managed node stands.
+func Status(s *cluster.Snapshot) *report.Status {
+	rules := s.Rules()
+	status := &report.Status{Header: report.NewHeader("Status", s.Namespace, s.Now), Done: true, Pools: []report.PoolStatus{}, Warnings: rules.Warnings()}
+	members, nodes := map[string]int{}, map[string][]report.NodeStatus{}
+	for _, node := range s.Nodes {
+		pools := rules.Pools.Of(node.Labels)
+		for _, p := range pools {
+			members[p.Name]++
+		}
+		if standing := standingOf(s, rules, node); standing.Phase != report.Unmanaged {
+			nodes[pools[0].Name] = append(nodes[pools[0].Name], standing)
+			status.Done = status.Done && standing.Phase == report.Ready
+		}
+	}
+	for _, p := range append(slices.Clone(rules.Pools.Named), rules.Pools.Rest) {
+		if p.Name == "" && len(nodes[""]) == 0 {
+			continue
+		}
+		pool := report.PoolStatus{
+			Name: p.Name, Limit: p.Limit(members[p.Name]), Paused: p.Paused,
+			Phases: map[report.Phase]int{}, Nodes: append([]report.NodeStatus{}, nodes[p.Name]...),
+		}
+		for _, node := range pool.Nodes {
+			pool.Phases[node.Phase]++
+		}
+		pool.SecondsLeft = int(math.Ceil(timeLeft(s, &pool).Seconds()))
+		status.Pools = append(status.Pools, pool)
+	}
+	return status
+}
+
+// standingOf goes by the node's drain if it has one, and otherwise by its agent.
+func standingOf(s *cluster.Snapshot, rules *cluster.Rules, node *corev1.Node) report.NodeStatus {
+	if drain := s.ActiveDrain(node.Name); drain != nil {
+		return standingInDrain(drain)
+	}
+	state := s.States[node.Name]
+	standing := report.NodeStatus{Name: node.Name, Phase: report.Pending}
+	switch {
+	case !policy.Managed(node.Labels, s.Config):
+		standing.Phase = report.Unmanaged
+		return standing
+	case state == nil:
+		standing.Message = awaitsOperator
+		return standing
+	}
+	spec := rules.Policies.Render(&policy.Node{Name: node.Name, Labels: node.Labels, State: state}, rules.Pools)
+	switch ready := meta.FindStatusCondition(state.Status.Conditions, sriovv1.ConditionReady); {
+	case !equality.Semantic.DeepEqual(&spec, &state.Spec), protocol.Read(node, state).Asking():
+		standing.Message = awaitsOperator
+	case ready == nil || ready.ObservedGeneration != state.Generation:
+		standing.Message = awaitsAgent
+	default:
+		standing.Since, standing.Message = ready.LastTransitionTime.UTC(), prose.Sentence(ready.Message)
+		if ready.Reason == sriovv1.ReasonApplied {
+			standing.Phase = report.Ready
+		} else if ready.Reason != sriovv1.ReasonProgressing {
+			standing.Phase = report.Failed
+		}
+		if last := state.Status.LastChange; last != nil && last.AwaitsRetry {
+			standing.Since = last.Time.UTC()
+		}
+	}
+	return standing
+}
+
+const (
+	awaitsOperator = "Waiting for the operator."
+	awaitsAgent    = "Waiting for the agent to answer its spec."
+)
+
+func standingInDrain(drain *sriovv1.SriovNodeDrain) report.NodeStatus {
+	folded := journal.Fold(drain.Status.Journal)
+	standing := report.NodeStatus{
+		Name: drain.Spec.NodeName, Phase: report.Queued, Drain: drain.Name, HoldsSlot: folded.HoldsSlot,
+		Message: drain.Status.Message, Blocker: report.BlockerOf(history.HoldUp(folded, drain.Status.Journal)),
+	}
+	if spans := history.Spans(drain, time.Time{}); len(spans) > 0 {
+		standing.Phase, standing.Since = spans[len(spans)-1].Phase, spans[len(spans)-1].Start
+	}
+	return standing
+}
+
+// timeLeft deals the queued nodes out to the slots, each for as long as the pool's drains usually take.
+// There is no telling when a blocked node will start, so those are left out.
+func timeLeft(s *cluster.Snapshot, pool *report.PoolStatus) time.Duration {
+	usual := usualDrain(s, pool)
+	if usual == 0 {
+		return 0
+	}
+	var slots []time.Duration
+	free := pool.Limit
+	for _, node := range pool.Nodes {
+		if node.HoldsSlot {
+			free--
+		}
+		if node.Phase == report.Draining || node.Phase == report.Configuring {
+			admitted := journal.Fold(s.ActiveDrain(node.Name).Status.Journal).AdmittedAt
+			slots = append(slots, max(usual-s.Now.Sub(admitted), time.Second))
+		}
+	}
+	queued := pool.Phases[report.Queued]
+	if slots = append(slots, make([]time.Duration, max(0, min(free, queued)))...); len(slots) == 0 {
+		return 0
+	}
+	slices.Sort(slots)
+	for i := range queued {
+		slots[i%len(slots)] += usual
+	}
+	return slices.Max(slots)
+}
+
+// usualDrain is the median time for which the pool's latest successful drains held their slots, or zero.
+func usualDrain(s *cluster.Snapshot, pool *report.PoolStatus) time.Duration {
+	type sample struct {
+		end  time.Time
+		took time.Duration
+	}
+	var all []sample
+	for _, node := range pool.Nodes {
+		for _, drain := range s.Drains[node.Name] {
+			entries := drain.Status.Journal
+			if folded := journal.Fold(entries); folded.Phase == sriovv1.PhaseSucceeded && !folded.AdmittedAt.IsZero() {
+				end := entries[len(entries)-1].Time.Time
+				all = append(all, sample{end, end.Sub(folded.AdmittedAt)})
+			}
+		}
+	}
+	if len(all) == 0 {
+		return 0
+	}
+	slices.SortFunc(all, func(a, b sample) int { return b.end.Compare(a.end) })
+	all = all[:min(len(all), samples)]
+	slices.SortFunc(all, func(a, b sample) int { return cmp.Compare(a.took, b.took) })
+	return all[len(all)/2].took
+}

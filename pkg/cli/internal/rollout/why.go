@@ -1,0 +1,272 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/cli/internal/cluster"
+	"github.com/sriov-sluice/sluice/pkg/cli/report"
+	"github.com/sriov-sluice/sluice/pkg/pool"
+	"github.com/sriov-sluice/sluice/pkg/process"
+	"github.com/sriov-sluice/sluice/pkg/prose"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/decide"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/journal"
+	"github.com/sriov-sluice/sluice/pkg/workload"
+)
+
+// Why says what a node waits for, and what can be done about that.
+func Why(s *cluster.Snapshot, name string) (*report.Why, error) {
+	node, err := s.Node(name)
+	if err != nil {
+		return nil, err
+	}
+	rules := s.Rules()
+	e := &explainer{Snapshot: s, node: node, state: s.States[name], pool: rules.Pools.Of(node.Labels)[0]}
+	e.scheduling = s.Scheduling(rules.Pools, cmp.Or(s.ResourcePrefix(), process.DefaultResourcePrefix))
+	e.out = &report.Why{Header: report.NewHeader("Why", s.Namespace, s.Now), Node: standingOf(s, rules, node), Pool: e.pool.Name}
+	if e.state != nil && e.state.Status.PendingChange != nil {
+		e.out.Change = e.state.Status.PendingChange.Summary
+	}
+	e.explain()
+	return e.out, nil
+}
+
+type explainer struct {
+	*cluster.Snapshot
+	node       *corev1.Node
+	state      *sriovv1.SriovNetworkNodeState
+	pool       *pool.Pool
+	scheduling *decide.Cluster
+	out        *report.Why
+}
+
+func (e *explainer) say(format string, args ...any) {
+	e.out.Explanation = append(e.out.Explanation, prose.Sentence(fmt.Sprintf(format, args...)))
+}
+
+func (e *explainer) advise(text, command string, args ...any) {
+	e.out.Advice = append(e.out.Advice, report.Advice{Text: text, Command: fmt.Sprintf(command, args...)})
+}
+
+// open says how the node stands, and for how long it has.
+func (e *explainer) open(standing string) {
+	if since := e.out.Node.Since; since.IsZero() {
+		e.say("%s is %s", e.node.Name, standing)
+	} else {
+		e.say("%s has been %s for %s, since %s", e.node.Name, standing, prose.Duration(max(0, e.Now.Sub(since))), clock(since, e.Now))
+	}
+	if e.out.Change != "" {
+		e.say("Its change is %s", e.out.Change)
+	}
+}
+
+// clock gives a time in now's zone, with its date unless that is today.
+func clock(at, now time.Time) string {
+	if at = at.In(now.Location()); at.Format(time.DateOnly) == now.Format(time.DateOnly) {
+		return at.Format("15:04:05 MST")
+	}
+	return at.Format("2006-01-02 15:04 MST")
+}
+
+func (e *explainer) explain() {
+	switch standing := e.out.Node; standing.Phase {
+	case report.Unmanaged:
+		e.say("%s is not managed, so Sluice does nothing to it", e.node.Name)
+		e.say("A node needs the labels of the SriovOperatorConfig's configDaemonNodeSelector or, if that is empty, those of a Linux worker")
+	case report.Ready:
+		e.open("up to date")
+		e.say("It waits for nothing")
+		if e.node.Spec.Unschedulable {
+			e.say("It is cordoned, but not by Sluice")
+		}
+	case report.Pending:
+		e.open("pending")
+		e.say("%s", standing.Message)
+		if standing.Message == awaitsOperator {
+			e.adviseOperator()
+		} else {
+			e.adviseAgent()
+		}
+	case report.Failed, report.Stuck:
+		e.explainFailure()
+	case report.Queued:
+		e.open("queued")
+		e.explainQueue()
+	case report.Blocked:
+		e.open("blocked")
+		e.explainBlock()
+	case report.Draining:
+		e.open("draining")
+		e.explainPods()
+	case report.Configuring:
+		e.open("drained")
+		e.say("Its agent is making the change, and the node returns to service after that")
+		if standing.Blocker != nil {
+			e.say("%s", standing.Blocker.Message)
+			e.adviseAgent()
+		}
+	}
+}
+
+func (e *explainer) adviseOperator() {
+	e.advise("If this lasts, check that the operator runs:", "kubectl get pods -n %s", e.Namespace)
+}
+
+func (e *explainer) adviseAgent() {
+	e.advise("If this lasts, find the node's agent and read its log:", "kubectl get pods -n %s --field-selector spec.nodeName=%s", e.Namespace, e.node.Name)
+}
+
+func (e *explainer) explainFailure() {
+	var last *sriovv1.LastChange
+	if e.state != nil {
+		last = e.state.Status.LastChange
+	}
+	switch {
+	case last == nil || !last.AwaitsRetry:
+		e.open("unable to follow its spec")
+		e.say("%s", e.out.Node.Message)
+		e.advise("See what the policies say of it:", "kubectl get sriovnetworknodepolicies -n %s -o wide", e.Namespace)
+		return
+	case last.Result == sriovv1.ChangeStuck:
+		e.open("stuck")
+		e.say("The change failed and could not be rolled back: %s", last.Message)
+		e.say("Its VFs stay withdrawn")
+		e.advise("Repair or reboot the node, and then:", "kubectl sluice retry %s", e.node.Name)
+	default:
+		e.open("waiting for a retry")
+		e.say("The change failed: %s", last.Message)
+		if last.Result == sriovv1.ChangeRolledBack {
+			e.say("The previous configuration is restored")
+		}
+		e.advise("Change the policy, or fix the cause and then:", "kubectl sluice retry %s", e.node.Name)
+	}
+	if e.out.Node.HoldsSlot {
+		e.say("It keeps its slot in %s", e.pool)
+	}
+}
+
+// admission asks the scheduler's own functions how the pool stands.
+func (e *explainer) admission() (*decide.Tally, decide.Verdict) {
+	members := make(map[string]*decide.Member, len(e.Nodes))
+	for _, node := range e.Nodes {
+		members[node.Name] = decide.Summarize(e.View(e.scheduling, node))
+	}
+	admission := decide.Admit(&decide.Snapshot{Cluster: e.scheduling, Members: members})
+	tally := admission.Tallies[e.pool.Name]
+	tally.Draining = slices.DeleteFunc(tally.Draining, func(name string) bool { return !members[name].HoldsSlot })
+	tally.Waiting = slices.DeleteFunc(tally.Waiting, func(m *decide.Member) bool { return admission.Verdicts[m.Name].Block != nil })
+	slices.SortFunc(tally.Waiting, func(a, b *decide.Member) int { return decide.Compare(a, b, e.Now) })
+	return tally, admission.Verdicts[e.node.Name]
+}
+
+func (e *explainer) explainQueue() {
+	tally, verdict := e.admission()
+	if verdict.Block != nil { // the operator has yet to record it
+		e.out.Node.Blocker = report.BlockerOf(verdict.Block)
+		e.explainBlock()
+		return
+	}
+	out := e.out
+	out.Place = slices.IndexFunc(tally.Waiting, func(m *decide.Member) bool { return m.Name == e.node.Name }) + 1
+	out.Queue, out.SlotHolders = len(tally.Waiting), slices.Concat(tally.Draining, tally.Unavailable)
+	if out.Place > 0 {
+		e.say("It is number %d of %d in the queue of %s, which has %s", out.Place, out.Queue, e.pool, prose.Count(tally.Limit, "slot"))
+	}
+	var holders []string
+	for _, name := range tally.Draining {
+		phase := report.Draining
+		if drain := e.ActiveDrain(name); drain != nil {
+			phase = standingInDrain(drain).Phase
+		}
+		holders = append(holders, fmt.Sprintf("%s (%s)", name, strings.ToLower(string(phase))))
+	}
+	for _, name := range tally.Unavailable {
+		holders = append(holders, name+" (NotReady or cordoned)")
+	}
+	if len(holders) > 0 {
+		e.say("Slots are held by %s", prose.List(holders))
+	}
+	switch {
+	case verdict.Admit:
+		e.say("A slot is free for it, so it should start at once")
+		e.adviseOperator()
+	case verdict.Yields:
+		e.say("Running drains are using up a PodDisruptionBudget that it needs too")
+	case out.Place > 1:
+		first := min(tally.Waiting[0].Priority, math.MaxInt-1) + 1
+		e.advise("To move it to the front:", "kubectl annotate --overwrite node %s %s=%d", e.node.Name, sriovv1.AnnotationDrainPriority, first)
+	}
+}
+
+func (e *explainer) explainBlock() {
+	blocker := e.out.Node.Blocker
+	if blocker == nil {
+		e.say("%s", e.out.Node.Message)
+		return
+	}
+	e.say("%s", blocker.Message)
+	if e.out.Node.HoldsSlot {
+		then := "the node returns to service, to be tried again later"
+		if e.pool.OnTimeout == sriovv1.TimeoutForce && blocker.PDB != "" {
+			then = "its pods are deleted all the same"
+		}
+		e.say("It holds a slot in %s. After %s without progress, %s", e.pool, prose.Duration(e.pool.Timeout), then)
+	}
+	namespace, pod, _ := strings.Cut(blocker.Pod, "/")
+	switch cause := blocker.Cause; {
+	case blocker.PDB != "":
+		e.advise("Add a replica elsewhere, or relax the budget. To see it:", "kubectl get pdb -n %s %s", namespace,
+			strings.NewReplacer(namespace+"/", "", ",", "").Replace(blocker.PDB))
+	case pod != "":
+		e.advise("To see the pod:", "kubectl describe pod -n %s %s", namespace, pod)
+	case cause == sriovv1.CausePaused:
+		e.advise("To go on:", "kubectl sluice resume %s", e.pool.Name)
+	case cause == sriovv1.CauseHalted:
+		if tally, _ := e.admission(); len(tally.Failed) > 0 {
+			e.advise("To see the failure:", "kubectl sluice why %s", tally.Failed[0])
+		}
+	case cause == sriovv1.CauseWindow:
+		e.out.NextWindow = e.pool.Windows.Next(e.Now).UTC()
+		e.say("That is in %s", prose.Duration(e.out.NextWindow.Sub(e.Now).Round(time.Minute)))
+		fallthrough
+	case cause == sriovv1.CauseZeroLimit, cause == sriovv1.CauseInvalidPool:
+		e.advise("To change the pool:", "kubectl edit sriovnetworkpoolconfig -n %s %s", e.Namespace, e.pool.Name)
+	case cause == sriovv1.CauseAgentSilent:
+		e.adviseAgent()
+	case cause == sriovv1.CauseNodeNotReady:
+		e.advise("To see the node:", "kubectl describe node %s", e.node.Name)
+	default:
+		e.advise("To see all that has happened:", "kubectl sluice audit %s", e.node.Name)
+	}
+}
+
+func (e *explainer) explainPods() {
+	folded := journal.Fold(e.ActiveDrain(e.node.Name).Status.Journal)
+	if folded.Delegated {
+		e.say("An external drainer is in charge of it")
+	}
+	pods := slices.DeleteFunc(slices.Clone(e.Pods[e.node.Name]), func(pod *workload.Pod) bool {
+		return pod.Finished() || !slices.ContainsFunc(folded.Targets, func(t sriovv1.Target) bool { return t.UID == pod.UID })
+	})
+	slices.SortFunc(pods, workload.Compare)
+	var notes []string
+	for _, pod := range pods {
+		note := pod.Key()
+		if e.out.Pods = append(e.out.Pods, note); pod.Terminating() {
+			note += " (stopping; its grace period ends at " + clock(pod.DeletionTimestamp.Time, e.Now) + ")"
+		}
+		notes = append(notes, note)
+	}
+	if len(notes) == 0 {
+		e.say("The latest is: %s", e.out.Node.Message)
+		return
+	}
+	e.say("It waits for %s to leave", prose.Named("pod", notes))
+}

@@ -1,0 +1,138 @@
+package report
+
+// Plan is the output of plan.
+type Plan struct {
+	Header
+	// Changes is true if an object or a node would change. The exit code is then 1.
+	Changes bool `json:"changes"`
+	// Objects has what the files and --delete name.
+	Objects []Object `json:"objects,omitempty"`
+	// Nodes has the nodes that would change or have a problem, in name order.
+	Nodes []NodePlan `json:"nodes"`
+	// Pools has the pools in which a node needs a drain or a reboot.
+	Pools    []PoolPlan `json:"pools,omitempty"`
+	Totals   Totals     `json:"totals"`
+	Warnings []string   `json:"warnings,omitempty"`
+	// Unknowns says what the plan had to assume.
+	Unknowns []string `json:"unknowns,omitempty"`
+}
+
+// Verb is what happens to an object.
+type Verb string
+
+// The verbs. Ignored is for an object that has no bearing on the plan.
+const (
+	Create    Verb = "create"
+	Update    Verb = "update"
+	Delete    Verb = "delete"
+	Unchanged Verb = "unchanged"
+	Ignored   Verb = "ignored"
+)
+
+// Object is an object that would be applied or deleted.
+type Object struct {
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
+	Action Verb   `json:"action"`
+	// Fields has what an update changes in the spec.
+	Fields []Field `json:"fields,omitempty"`
+}
+
+// Field is a changed field. Its values are JSON text, or empty where it is not set.
+type Field struct {
+	Path string `json:"path"`
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
+}
+
+// Need is what must happen to a node before it can change.
+type Need string
+
+// The needs.
+const (
+	NeedNothing Need = "nothing"
+	NeedDrain   Need = "drain"
+	NeedReboot  Need = "reboot"
+)
+
+// Drainer says who, if not Sluice, deals with a node's pods.
+type Drainer string
+
+// The drainers. With DrainerNone, which is disableDrain, the pods stay and lose their VFs.
+const (
+	DrainerExternal Drainer = "external"
+	DrainerNone     Drainer = "none"
+)
+
+// NodePlan is what would happen to one node.
+type NodePlan struct {
+	Name string `json:"name"`
+	// Pool is empty for a node in no pool.
+	Pool string   `json:"pool,omitempty"`
+	Need Need     `json:"need"`
+	PFs  []PFPlan `json:"pfs,omitempty"`
+	// KernelArgs are what a reboot is for.
+	KernelArgs []string `json:"kernelArgs,omitempty"`
+	Drainer    Drainer  `json:"drainer,omitempty"`
+	// Pods would be removed, and Spared counts the node's others.
+	Pods   []Pod `json:"pods,omitempty"`
+	Spared int   `json:"spared"`
+	// Wave counts from 1 within the pool. It is absent if the drain would not start, or is not Sluice's.
+	Wave    int      `json:"wave,omitempty"`
+	Blocker *Blocker `json:"blocker,omitempty"`
+	// Forced is true if the pool's onTimeout: Force would override Blocker.
+	Forced bool `json:"forced,omitempty"`
+	// Problems are the parts of the node's spec that would not be applied.
+	Problems []string `json:"problems,omitempty"`
+}
+
+// Changes reports whether anything would be done to the node.
+func (n *NodePlan) Changes() bool { return len(n.PFs) > 0 || n.Need != NeedNothing }
+
+// PFPlan is what would happen to one PF.
+type PFPlan struct {
+	Name       string `json:"name,omitempty"`
+	PciAddress string `json:"pciAddress"`
+	// Kind is "change", "restore" (as after a boot) or "repair" (of drift).
+	Kind    string `json:"kind"`
+	Need    Need   `json:"need"`
+	Summary string `json:"summary"`
+}
+
+// Pod is a pod that would be removed.
+type Pod struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Owner is its controller, as "Kind/name". A Deployment stands for its ReplicaSet.
+	Owner string `json:"owner,omitempty"`
+	// PDB names the budgets that cover it, and Refused is true if they would refuse its eviction now.
+	PDB     string `json:"pdb,omitempty"`
+	Refused bool   `json:"refused,omitempty"`
+}
+
+// PoolPlan is the order of a pool's drains.
+type PoolPlan struct {
+	// Name is empty for the nodes in no pool.
+	Name    string     `json:"name"`
+	Members int        `json:"members"`
+	Limit   int        `json:"limit"`
+	Waves   [][]string `json:"waves,omitempty"`
+	Blocked []string   `json:"blocked,omitempty"`
+	// Hold is why no drain would start in the pool now.
+	Hold *Blocker `json:"hold,omitempty"`
+}
+
+// Totals adds up a plan. Unchanged, InPlace, Drains and Reboots add up to Nodes.
+type Totals struct {
+	Nodes     int `json:"nodes"`
+	Unchanged int `json:"unchanged"`
+	InPlace   int `json:"inPlace"`
+	Drains    int `json:"drains"`
+	Reboots   int `json:"reboots"`
+	Blocked   int `json:"blocked"`
+	// Pods would be removed, and Spared counts the other pods on the same nodes.
+	Pods   int `json:"pods"`
+	Spared int `json:"spared"`
+	// Waves is that of the pool with the most, as pools proceed side by side.
+	Waves int `json:"waves"`
+}
