@@ -31,7 +31,7 @@ control plane on loopback, the real operator, and real agents on simulated nodes
 	}
 	realOperator := operator.Command()
 	realOperator.Use, realOperator.Hidden = session.OperatorCommand, true
-	root.AddCommand(upCommand(), downCommand(), serveCommand(), realOperator, &cobra.Command{
+	root.AddCommand(demoCommand(), upCommand(), downCommand(), serveCommand(), realOperator, &cobra.Command{
 		Use: session.EtcdCommand, Hidden: true, DisableFlagParsing: true,
 		RunE: func(command *cobra.Command, args []string) error { return etcd(command.Context(), args) },
 	})
