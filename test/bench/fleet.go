@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/test/lab"
+	"github.com/sriov-sluice/sluice/test/lab/stage"
+)
+
+const (
+	vfPods, plainPods = 2, 8
+	// labelHolder is on the pods that hold a VF, and names their node.
+	labelHolder = "holder-on"
+	idle        = string(sriovv1.RequestIdle)
+)
+
+// createFleet makes nodes that have neither agent nor kubelet, each with its state and running pods.
+func (r *rig) createFleet(ctx context.Context, nodes int) error {
+	name := nodeName(0)
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse("64"), corev1.ResourceMemory: resource.MustParse("256Gi"),
+		corev1.ResourcePods: resource.MustParse("110"), stage.Resource("net"): resource.MustParse("8"),
+	}
+	node, err := r.Kube.CoreV1().Nodes().Create(ctx, &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: name, Annotations: map[string]string{sriovv1.AnnotationNodeRequest: idle},
+			Labels: map[string]string{
+				corev1.LabelHostname: name, corev1.LabelOSStable: "linux", "node-role.kubernetes.io/worker": "", sriovv1.LabelAgent: sriovv1.LabelEnabled,
+			},
+		},
+		Status: corev1.NodeStatus{Capacity: capacity, Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	_, err = r.API().SriovNetworkNodeStates(lab.Namespace).Create(ctx, &sriovv1.SriovNetworkNodeState{ObjectMeta: metav1.ObjectMeta{
+		Name: name, Annotations: map[string]string{sriovv1.AnnotationDesiredState: idle, sriovv1.AnnotationCurrentState: idle},
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: name, UID: node.UID, Controller: new(true)}},
+	}}, metav1.CreateOptions{})
+	for i := range vfPods + plainPods {
+		err = errors.Join(err, r.createPod(ctx, name, i))
+	}
+	if err != nil {
+		return err
+	}
+	return r.clone(ctx, 1, nodes)
+}
+
+func podName(node string, i int) string { return fmt.Sprintf("%s-app-%d", node, i) }
+
+func (r *rig) createPod(ctx context.Context, node string, i int) error {
+	app := fmt.Sprintf("app-%d", i)
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: podName(node, i), Labels: map[string]string{"app": app, "pod-template-hash": "7d9c5b6f48"},
+			OwnerReferences: []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: app + "-7d9c5b6f48", UID: "none", Controller: new(true)}},
+		},
+		Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{stage.Container("main", "")}},
+	}
+	if i < vfPods {
+		pod.Labels[labelHolder], pod.Spec.Containers[0] = node, stage.Container("main", "net")
+	}
+	pods := r.Kube.CoreV1().Pods(metav1.NamespaceDefault)
+	pod, err := pods.Create(ctx, pod, metav1.CreateOptions{})
+	if err != nil {
+		return err
+	}
+	pod.Status.Phase, pod.Status.Conditions = corev1.PodRunning, []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	_, err = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+	return err
+}
+
+// createPool puts every node in one pool.
+func (r *rig) createPool(ctx context.Context, limit int) error {
+	_, err := r.API().SriovNetworkPoolConfigs(lab.Namespace).Create(ctx, &sriovv1.SriovNetworkPoolConfig{
+		ObjectMeta: metav1.ObjectMeta{Name: "all"}, Spec: sriovv1.SriovNetworkPoolConfigSpec{MaxUnavailable: new(intstr.FromInt(limit))},
+	}, metav1.CreateOptions{})
+	return err
+}
