@@ -1,0 +1,61 @@
+// Command chaos rolls changes through a cluster while it injects faults, and has package checker judge the result.
+//
+// The control plane, the operators and the agents are real processes; hosts and kubelets are simulated.
+// cluster.go builds the cluster, rollout.go keeps it busy, faults.go breaks it, and run.go ties these together.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// options describe a run.
+type options struct {
+	seed          uint64
+	nodes, faults int
+	// only, if set, is the one kind of fault to inject.
+	only string
+	// patience is how long the cluster may take to converge, and any one step.
+	patience time.Duration
+	dir      string
+	log      *log.Logger
+}
+
+func main() {
+	o := options{log: log.New(os.Stderr, "", log.Ltime|log.Lmicroseconds)}
+	flag.Uint64Var(&o.seed, "seed", rand.Uint64N(1e6), "picks the faults and their targets; the default is random")
+	flag.IntVar(&o.nodes, "nodes", 50, "number of nodes, at least 6")
+	flag.IntVar(&o.faults, "faults", 200, "number of faults")
+	flag.StringVar(&o.only, "only", "", "inject only this kind of fault, named as in the summary")
+	flag.DurationVar(&o.patience, "patience", 10*time.Minute, "how long the cluster may take to converge")
+	flag.Parse()
+	if err := o.main(); err != nil {
+		o.log.Fatal(err)
+	}
+}
+
+func (o options) main() (err error) {
+	if flag.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q; -h lists the options", flag.Arg(0))
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if o.dir, err = os.MkdirTemp("", "sluice-chaos"); err != nil {
+		return err
+	}
+	result, err := run(ctx, o)
+	if result != nil {
+		result.print(os.Stdout)
+	}
+	if err != nil {
+		return fmt.Errorf("%w\nthe seed is %d, and the logs and objects are in %s", err, o.seed, o.dir)
+	}
+	return os.RemoveAll(o.dir)
+}

@@ -1,0 +1,189 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/test/lab"
+)
+
+// labelsOf spreads the nodes over two large pools, a small one that reboots, and none.
+func labelsOf(i int) map[string]string {
+	labels := map[string]string{"pool": []string{"cordon", "devices"}[i%2]}
+	switch i % 25 {
+	case 2, 3:
+		labels["pool"] = "none"
+	case 4:
+		labels["pool"] = "reboot"
+	}
+	if i%5 == 1 || i%5 == 4 {
+		labels["daemon"] = "yes"
+	}
+	return labels
+}
+
+// Policy "net" is changed over and over. "other" never is, and its pods must stay.
+const settingsYAML = `apiVersion: sriovnetwork.openshift.io/v1
+kind: SriovNetworkNodePolicy
+metadata: {name: net, namespace: ` + lab.Namespace + `}
+spec: {resourceName: net, nodeSelector: {}, nicSelector: {pfNames: [` + lab.PF0 + `]}, numVfs: 4}
+---
+apiVersion: sriovnetwork.openshift.io/v1
+kind: SriovNetworkNodePolicy
+metadata: {name: other, namespace: ` + lab.Namespace + `}
+spec: {resourceName: other, nodeSelector: {}, nicSelector: {pfNames: [` + lab.PF1 + `]}, numVfs: 2}
+`
+
+const poolYAML = `---
+apiVersion: sriovnetwork.openshift.io/v1
+kind: SriovNetworkPoolConfig
+metadata: {name: %[1]s, namespace: ` + lab.Namespace + `}
+spec: {nodeSelector: {matchLabels: {pool: %[1]s}}, maxUnavailable: %s, drain: {fence: %s, timeout: 20s}}
+`
+
+const workloadYAML = `---
+apiVersion: apps/v1
+kind: %s
+metadata: {name: %[2]s}
+spec:
+  %[3]s
+  selector: {matchLabels: {app: %[2]s}}
+  template:
+    metadata: {labels: {app: %[2]s}}
+    spec:
+      %[4]s
+      containers: [{name: main, image: sluice.test/app:v1, resources: {limits: {%[5]s}}}]
+`
+
+const budgetYAML = `---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: %[1]s}
+spec: {maxUnavailable: %s, selector: {matchLabels: {app: %[1]s}}}
+`
+
+// pinned is a pod on node 0 whose budget allows nothing until the faults are over.
+const pinned = "pinned"
+
+// populate applies the first policies, and starts the workloads.
+func (c *cluster) populate(ctx context.Context) error {
+	settings := settingsYAML + fmt.Sprintf(poolYAML, "cordon", "2", "Cordon") + fmt.Sprintf(poolYAML, "devices", "15%", "Devices") +
+		fmt.Sprintf(poolYAML, "reboot", "1", "Cordon")
+	if err := c.apply(ctx, settings); err != nil {
+		return err
+	}
+	if err := await(ctx, func() error { return c.policiesReady(ctx) }); err != nil {
+		return err
+	}
+
+	const net, other = lab.ResourcePrefix + "/net: 1", lab.ResourcePrefix + "/other: 1"
+	replicas := func(n int) string { return fmt.Sprint("replicas: ", n) }
+	yaml := fmt.Sprintf(workloadYAML, "Deployment", pinned, replicas(1), "nodeSelector: {kubernetes.io/hostname: "+nodeName(0)+"}", net) +
+		fmt.Sprintf(budgetYAML, pinned, "0") +
+		fmt.Sprintf(workloadYAML, "DaemonSet", "daemon", "", `nodeSelector: {daemon: "yes"}`, net) +
+		fmt.Sprintf(workloadYAML, "Deployment", "guarded", replicas(len(c.nodes)), "", net) + fmt.Sprintf(budgetYAML, "guarded", "20%") +
+		fmt.Sprintf(workloadYAML, "Deployment", "unguarded", replicas(len(c.nodes)/2), "", net) +
+		fmt.Sprintf(workloadYAML, "Deployment", "bystander", replicas(len(c.nodes)), "", other) +
+		fmt.Sprintf(workloadYAML, "Deployment", "plain", replicas(len(c.nodes)), "", "")
+	if err := c.apply(ctx, yaml); err != nil {
+		return err
+	}
+	return await(ctx, func() error { return c.workloadsRun(ctx) })
+}
+
+func (c *cluster) policiesReady(ctx context.Context) error {
+	policies, err := c.admin.Sriov.SriovnetworkV1().SriovNetworkNodePolicies(lab.Namespace).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	for _, policy := range policies.Items {
+		if !ready(policy.Status.Conditions, policy.Generation) || policy.Status.ReadyNodes != len(c.nodes) {
+			return fmt.Errorf("policy %s is not Ready: %v", policy.Name, policy.Status.Conditions)
+		}
+	}
+	return nil
+}
+
+func ready(conditions []metav1.Condition, generation int64) bool {
+	condition := meta.FindStatusCondition(conditions, sriovv1.ConditionReady)
+	return condition != nil && condition.Status == metav1.ConditionTrue && condition.ObservedGeneration == generation
+}
+
+func (c *cluster) workloadsRun(ctx context.Context) error {
+	deployments, err := c.admin.Kube.AppsV1().Deployments(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(deployments.Items, func(d appsv1.Deployment) bool { return d.Status.ReadyReplicas != *d.Spec.Replicas }); i >= 0 {
+		return fmt.Errorf("%d pods of %s are Ready", deployments.Items[i].Status.ReadyReplicas, deployments.Items[i].Name)
+	}
+	return nil
+}
+
+// administer does what an administrator would, until ctx ends: it retries failed nodes, and while
+// editing is not done, it starts the next change before the last has reached every node.
+func (c *cluster) administer(ctx, editing context.Context) error {
+	random, api := rand.New(rand.NewPCG(c.seed, 1)), c.admin.Sriov.SriovnetworkV1()
+	// failed has the nodes that had failed at the last look. Waiting one turn gives them time to repeat a failure.
+	failed := map[string]bool{}
+	for change, edited := 0, (time.Time{}); sleep(ctx, time.Second); {
+		var errs []error
+		behind := 0
+		for _, state := range c.view.States.List() {
+			if !ready(state.Status.Conditions, state.Generation) {
+				behind++
+			}
+			awaits := state.Status.LastChange != nil && state.Status.LastChange.AwaitsRetry
+			if awaits && failed[state.Name] {
+				patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:"true"}}}`, sriovv1.AnnotationRetry)
+				_, err := api.SriovNetworkNodeStates(lab.Namespace).Patch(ctx, state.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+				errs = append(errs, err)
+			}
+			failed[state.Name] = awaits && !failed[state.Name]
+		}
+		if editing.Err() == nil && behind <= max(2, len(c.nodes)/3) && time.Since(edited) > 3*time.Second {
+			change, edited = change+1, time.Now()
+			errs = append(errs, c.edit(ctx, change, random))
+		}
+		if err := errors.Join(errs...); err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// edit changes the number of VFs and perhaps their MTU and driver, and now and then asks for reboots.
+func (c *cluster) edit(ctx context.Context, change int, random *rand.Rand) error {
+	api := c.admin.Sriov.SriovnetworkV1()
+	driver := []string{"netdevice", "netdevice", "vfio-pci"}[random.IntN(3)]
+	patch := fmt.Sprintf(`{"spec":{"numVfs":%d,"mtu":%d,"deviceType":%q}}`, 4+change%3, []int{1500, 9000}[random.IntN(2)], driver)
+	c.log.Printf("change %d: %s", change, strings.ReplaceAll(patch, `"`, ""))
+	_, err := api.SriovNetworkNodePolicies(lab.Namespace).Patch(ctx, "net", types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	if err == nil && change%2 == 1 {
+		mode := fmt.Appendf(nil, `{"spec":{"rdmaMode":%q}}`, []string{sriovv1.RdmaExclusive, sriovv1.RdmaShared}[change/2%2])
+		_, err = api.SriovNetworkPoolConfigs(lab.Namespace).Patch(ctx, "reboot", types.MergePatchType, mode, metav1.PatchOptions{})
+	}
+	return err
+}
+
+// draining lists the nodes that are in a drain.
+func (c *cluster) draining() (names []string) {
+	for _, state := range c.view.States.List() {
+		if progress := state.Annotations[sriovv1.AnnotationCurrentState]; progress != "" && progress != string(sriovv1.ProgressIdle) {
+			names = append(names, state.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
