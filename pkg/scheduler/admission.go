@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -47,7 +46,7 @@ func (s *Scheduler) admit(ctx context.Context, _ struct{}) error {
 
 	s.board.publish(admission)
 	for node, verdict := range admission.Verdicts {
-		if previous, known := snapshot.Previous[node]; !known || differs(previous, verdict) {
+		if previous, known := snapshot.Previous[node]; !known || verdict.Differs(previous) {
 			s.nodes.Add(node)
 		}
 	}
@@ -106,34 +105,19 @@ func (s *Scheduler) summarize(snapshot *decide.Snapshot) (stale time.Time) {
 	return stale
 }
 
-// storeClaims writes the ledgers that have changed. Claims that merely lapse are left for the write that
-// replaces them, while one is to be expected.
 func (s *Scheduler) storeClaims(ctx context.Context, stored decide.Claims, admission *decide.Admission) error {
-	for pool, tally := range admission.Tallies {
-		claims := admission.Claims[pool]
-		grown := false
-		for node, ticket := range claims {
-			grown = grown || stored[pool][node] != ticket
-		}
-		if grown || tally.Queued == 0 && !maps.Equal(claims, stored[pool]) {
-			if err := s.ledger.Store(ctx, pool, claims); err != nil {
-				return err
-			}
+	store, drop := admission.LedgerWrites(stored)
+	for _, pool := range store {
+		if err := s.ledger.Store(ctx, pool, admission.Claims[pool]); err != nil {
+			return err
 		}
 	}
-	for pool := range stored {
-		if admission.Tallies[pool] == nil && len(admission.Claims[pool]) == 0 {
-			if err := s.ledger.Drop(ctx, pool); err != nil {
-				return err
-			}
+	for _, pool := range drop {
+		if err := s.ledger.Drop(ctx, pool); err != nil {
+			return err
 		}
 	}
 	return nil
-}
-
-func differs(a, b decide.Verdict) bool {
-	return a.Ticket != b.Ticket || a.Admit != b.Admit || a.Yields != b.Yields || (a.Block == nil) != (b.Block == nil) ||
-		a.Block != nil && a.Block.Message != b.Block.Message
 }
 
 func (s *Scheduler) reportPool(ctx context.Context, name string) error {

@@ -31,16 +31,17 @@ func (b *board) touch(node string) {
 	b.dirty[node] = true
 }
 
-// setBusy brackets the writes to a node.
-func (b *board) setBusy(node string, busy bool) {
+// setBusy brackets the writes to a node, and reports whether it was busy before.
+func (b *board) setBusy(node string, busy bool) (was bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if busy {
+	if was = b.busy[node]; busy {
 		b.busy[node] = true
 	} else {
 		delete(b.busy, node)
 		b.dirty[node] = true
 	}
+	return was
 }
 
 func (b *board) takeDirty() (dirty, busy map[string]bool) {

@@ -55,10 +55,10 @@ func newMetrics(s *Scheduler) *metrics {
 	return m
 }
 
-// observe counts the entries that were just appended to a drain.
-func (m *metrics) observe(drain *sriovv1.SriovNodeDrain, entries []sriovv1.JournalEntry) {
+// observe counts a drain that was just written, if that admitted or ended it.
+func (m *metrics) observe(drain *sriovv1.SriovNodeDrain, admitted bool) {
 	pool, finished := drain.Status.Pool, journal.Finished(drain.Status.Phase)
-	if !finished && !startsAfresh(entries) {
+	if !finished && !admitted {
 		return
 	}
 	state := journal.Fold(drain.Status.Journal)

@@ -3,7 +3,6 @@ package scheduler
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,11 +15,16 @@ import (
 )
 
 // syncNode takes one node's drain a step further. It never waits: whatever it would wait for wakes it.
-func (s *Scheduler) syncNode(ctx context.Context, name string) error {
+func (s *Scheduler) syncNode(ctx context.Context, name string) (err error) {
 	// Busy from before the view is read, so that the claim behind a verdict outlives the writes that it leads to.
-	s.board.setBusy(name, true)
+	// After a write that may have landed unseen, it stays busy until the node has been read again.
+	if inDoubt := s.board.setBusy(name, true); inDoubt {
+		if err := s.reread(ctx, name); err != nil {
+			return err
+		}
+	}
 	defer func() {
-		s.board.setBusy(name, false)
+		s.board.setBusy(name, err != nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) && !apierrors.IsNotFound(err))
 		s.Reconsider()
 	}()
 	verdict, removals := s.board.latest().Verdicts[name], s.removals.Results(name)
@@ -34,7 +38,7 @@ func (s *Scheduler) syncNode(ctx context.Context, name string) error {
 	if err := s.write(ctx, view, &decision); err != nil {
 		return err
 	}
-	if view.Drain == nil || startsAfresh(decision.Entries) {
+	if view.Drain == nil || decision.Admits() {
 		s.removals.Forget(name)
 		removals = nil
 	}
@@ -47,9 +51,21 @@ func (s *Scheduler) syncNode(ctx context.Context, name string) error {
 	return nil
 }
 
-// startsAfresh reports whether the entries begin a new attempt, to which earlier refusals do not apply.
-func startsAfresh(entries []sriovv1.JournalEntry) bool {
-	return slices.ContainsFunc(entries, func(e sriovv1.JournalEntry) bool { return e.Reason == sriovv1.EventDrainAdmitted })
+// reread brings a Node and its state up to date in the caches, however far behind the watches are.
+func (s *Scheduler) reread(ctx context.Context, name string) error {
+	node, err := s.Clients.Kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err == nil {
+		s.Cluster.Nodes.Assume(node)
+	} else if !apierrors.IsNotFound(err) {
+		return fmt.Errorf("read the Node: %w", err)
+	}
+	state, err := s.Clients.Sriov.SriovnetworkV1().SriovNetworkNodeStates(s.Cluster.Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err == nil {
+		s.Cluster.States.Assume(state)
+	} else if !apierrors.IsNotFound(err) {
+		return fmt.Errorf("read the node state: %w", err)
+	}
+	return nil
 }
 
 // write carries out a decision: the journal first, then the Node, then the node state.
@@ -96,12 +112,15 @@ func (s *Scheduler) appendEntries(ctx context.Context, view *decide.View, decisi
 	} else {
 		drain = journal.Append(view.Drain, decision.Entries)
 		drain.Status.Announced = s.auditor.Announced(view.Drain)
+		// One empty entry turns field tracking off for good. Only the operator writes a journal, and
+		// tracking costs the API server a typed copy and a comparison of all of it on every append.
+		drain.ManagedFields = []metav1.ManagedFieldsEntry{{}}
 		drain, err = client.Update(ctx, drain, metav1.UpdateOptions{})
 	}
 	if err != nil {
 		return fmt.Errorf("append to the journal: %w", err)
 	}
-	s.metrics.observe(drain, decision.Entries)
+	s.metrics.observe(drain, decision.Admits())
 	s.Cluster.Drains.Assume(drain)
 	return nil
 }

@@ -101,10 +101,13 @@ func (s *Scheduler) Run(ctx context.Context) error {
 	defer s.depose(nil)
 	var group sync.WaitGroup
 	if s.machinePools != nil {
+		s.Env.Log.Info("Reading the MachineConfigPools; no drain starts without them")
 		_ = informers.Start(ctx, &group, s.machinePools.Caches()...) // if ctx has ended, so will all below
 		s.machinePools.OnChange(s.Reconsider, s.reconsiderAll)
 	}
-	s.inherit()
+	for _, drain := range s.Cluster.Drains.List() {
+		s.removals.Presume(drain.Spec.NodeName, decide.Inherit(drain))
+	}
 	s.watch()
 	group.Go(func() { s.admissions.Run(ctx, 1) })
 	group.Go(func() { s.nodes.Run(ctx, nodeWorkers) })
@@ -122,19 +125,6 @@ func (s *Scheduler) Run(ctx context.Context) error {
 		s.Env.Log.Warn("Left some Events to the next leader", zap.Error(err))
 	}
 	return nil
-}
-
-// inherit allows for the removals that the last leader may have asked for and not lived to journal.
-func (s *Scheduler) inherit() {
-	for _, drain := range s.Cluster.Drains.List() {
-		state := journal.Fold(drain.Status.Journal)
-		if journal.Finished(state.Phase) || !state.HoldsSlot && !state.Delegated {
-			continue
-		}
-		for _, target := range state.Targets {
-			s.removals.Presume(drain.Spec.NodeName, target.UID, state.Forced && state.Refused(target.UID))
-		}
-	}
 }
 
 func (s *Scheduler) watch() {

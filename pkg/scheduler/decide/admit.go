@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -54,6 +55,12 @@ type Verdict struct {
 	Yields bool
 }
 
+// Differs reports whether a node must hear of the verdict, having heard the other.
+func (v Verdict) Differs(other Verdict) bool {
+	return v.Ticket != other.Ticket || v.Admit != other.Admit || v.Yields != other.Yields || (v.Block == nil) != (other.Block == nil) ||
+		v.Block != nil && v.Block.Message != other.Block.Message
+}
+
 // Admission is the answer to every request.
 type Admission struct {
 	Verdicts map[string]Verdict
@@ -64,6 +71,28 @@ type Admission struct {
 	Tallies map[string]*Tally
 	// Wake is when to decide again if nothing else happens, or zero.
 	Wake time.Time
+}
+
+// LedgerWrites names the pools whose Claims must be stored, and those whose ledgers are no longer needed.
+// Claims that merely lapse are left for the write that replaces them, while one is to be expected.
+func (a *Admission) LedgerWrites(stored Claims) (store, drop []string) {
+	for pool, tally := range a.Tallies {
+		grown := false
+		for node, ticket := range a.Claims[pool] {
+			grown = grown || stored[pool][node] != ticket
+		}
+		if grown || tally.Queued == 0 && !maps.Equal(a.Claims[pool], stored[pool]) {
+			store = append(store, pool)
+		}
+	}
+	for pool := range stored {
+		if a.Tallies[pool] == nil && len(a.Claims[pool]) == 0 {
+			drop = append(drop, pool)
+		}
+	}
+	slices.Sort(store)
+	slices.Sort(drop)
+	return store, drop
 }
 
 // Admit hands out the free slots of every pool.
@@ -118,19 +147,19 @@ func (a *admission) keepClaims() {
 	}
 }
 
-// claimed returns the ticket under which a node has claimed a slot in any pool, or is empty.
-func (a *admission) claimed(node string) string {
+// claimed reports whether a node has a claim in any pool, and whether one is for the admission that it waits for.
+func (a *admission) claimed(m *Member) (some, current bool) {
 	for _, claims := range a.out.Claims {
-		if ticket := claims[node]; ticket != "" {
-			return ticket
+		if ticket := claims[m.Name]; ticket != "" {
+			some, current = true, current || ticket == m.Ticket
 		}
 	}
-	return ""
+	return some, current
 }
 
 func (a *admission) count(m *Member) {
-	ticket := a.claimed(m.Name)
-	occupies := m.HoldsSlot || ticket != ""
+	claimed, current := a.claimed(m)
+	occupies := m.HoldsSlot || claimed
 	for _, p := range m.Pools {
 		a.out.Tallies[p.Name].add(m, occupies)
 	}
@@ -141,11 +170,11 @@ func (a *admission) count(m *Member) {
 		return
 	}
 	a.spend(m)
-	if ticket != "" && m.Ticket == ticket {
+	if current {
 		// Claimed, but not yet journaled, perhaps by the last leader.
 		verdict := a.Previous[m.Name]
-		if t := a.out.Tallies[m.Pools[0].Name]; !verdict.Admit || verdict.Ticket != ticket {
-			verdict = Verdict{Ticket: ticket, Admit: true, Slot: max(1, len(a.out.Claims[t.Pool.Name])), Limit: a.limitOf(t.Pool)}
+		if t := a.out.Tallies[m.Pools[0].Name]; !verdict.Admit || verdict.Ticket != m.Ticket {
+			verdict = Verdict{Ticket: m.Ticket, Admit: true, Slot: max(1, len(a.out.Claims[t.Pool.Name])), Limit: a.limitOf(t.Pool)}
 		}
 		a.out.Verdicts[m.Name] = verdict
 	}

@@ -14,7 +14,7 @@ import (
 // drive takes a drain that holds a slot from the cordon to the grant, and keeps the fence up
 // until the agent is done.
 func (d *drain) drive() {
-	d.recordRemovals()
+	d.batchRemovals()
 	victims := d.victims()
 	if d.applied() {
 		d.restorePlugin() // the agent is waiting for the Node to show the new VFs
@@ -31,17 +31,22 @@ func (d *drain) drive() {
 	settled := takenUp || d.journal.Granted() && (pending == nil || len(victims.all()) == 0)
 	if !settled {
 		holdUps := d.clear(victims)
-		if !d.journal.Granted() && d.timeOut(holdUps) {
+		// Until a revoked grant is seen to be gone the agent may take it up, so the node cannot be given back.
+		if !d.journal.Granted() && d.exchange.Progress != sriovv1.ProgressComplete && d.timeOut(holdUps) {
 			return
 		}
 	}
 	if !d.journal.Granted() && (takenUp || d.drained(victims)) {
+		d.recordRemovals()
 		d.record(entry(sriovv1.EventDrainComplete, "", "%s The agent may now go ahead with %s.", d.clearedMessage(), d.purpose()))
 	}
 
 	progress, granted := sriovv1.ProgressDraining, ""
 	if d.journal.Granted() {
-		progress, granted = sriovv1.ProgressComplete, d.spec.ChangeID
+		// The journal may have been written from a confirmation that has since been taken back.
+		if d.exchange.Progress == sriovv1.ProgressComplete || d.acknowledged() {
+			progress, granted = sriovv1.ProgressComplete, d.spec.ChangeID
+		}
 		d.watchChange()
 	}
 	d.annotateState(sriovv1.AnnotationCurrentState, string(progress))
@@ -51,7 +56,7 @@ func (d *drain) drive() {
 
 // follow journals what an external drainer does, and removes the DaemonSet pods that it leaves.
 func (d *drain) follow() {
-	d.recordRemovals()
+	d.batchRemovals()
 	d.noteExternalCordon()
 	if d.exchange.Progress == sriovv1.ProgressComplete && !d.journal.Granted() {
 		d.record(entry(sriovv1.EventDrainComplete, sriovv1.CauseExternal, "The external drainer reports the node drained."))
@@ -65,6 +70,16 @@ func (d *drain) follow() {
 			d.clear(victims)
 		}
 		d.noteStuck()
+	}
+}
+
+// noteLeftBehind names the holders that an external drainer has spared.
+func (d *drain) noteLeftBehind(holders []*workload.Pod) {
+	for _, pod := range holders {
+		if d.journal.Granted() && !pod.Terminating() && d.reached(d.journal.GrantedAt.Add(d.Patience)) {
+			d.recordOnce(about(pod, entry(sriovv1.EventDrainBlocked, sriovv1.CauseExternal,
+				"The external drainer left pod %s, which holds a VF that is to change. The agent waits until it is gone: delete it.", pod.Key())))
+		}
 	}
 }
 

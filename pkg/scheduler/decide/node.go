@@ -29,8 +29,10 @@ func Node(v *View) Decision {
 		d.finish()
 	case d.journal.Delegated:
 		d.follow()
+		d.closeBatch()
 	case d.journal.HoldsSlot:
 		d.drive()
+		d.closeBatch()
 	default:
 		d.wait()
 	}
@@ -74,8 +76,13 @@ func newDrain(v *View) *drain {
 	return d
 }
 
-// pool is the node's pool. A running drain of a node in several goes by the first, but never forces.
+// pool is the node's pool. A running drain of a node in several goes by the first.
 func (d *drain) pool() *pool.Pool { return d.pools[0] }
+
+// mayForce reports whether the pool says Force now, whatever it said when the drain timed out.
+func (d *drain) mayForce() bool {
+	return len(d.pools) == 1 && d.pool().OnTimeout == sriovv1.TimeoutForce
+}
 
 func (d *drain) reboot() bool { return d.spec.Request == sriovv1.RequestReboot }
 

@@ -7,15 +7,12 @@ import (
 
 // over reports whether the agent has withdrawn the request that the drain answers.
 func (d *drain) over() bool {
-	if d.exchange.Says(sriovv1.RequestIdle) {
+	if d.exchange.Says(sriovv1.RequestIdle) || d.journal.Ending {
 		return true
 	}
-	if !d.exchange.Asking() {
-		return false
-	}
-	// The agent passed through Idle to another request while nobody was looking.
-	pending := d.State.Status.PendingChange
-	return d.exchange.OnNode != d.spec.Request || pending != nil && pending.ID != d.spec.ChangeID
+	// The agent may have passed through Idle to another request while nobody was looking.
+	return d.exchange.Asking() && d.exchange.OnNode != d.spec.Request ||
+		d.State != nil && d.State.Status.PendingChange != nil && d.pending() == nil
 }
 
 // finish returns the node to service, and closes the journal once that is seen to be so.
@@ -54,9 +51,10 @@ func (d *drain) finish() {
 	}
 }
 
-// abandon closes the journal of a Node that was deleted, which frees its slot.
+// abandon closes the journal of a Node that was deleted, which frees its slot. The node state may
+// outlive it, and must not bring the drain to a new Node of the same name.
 func (d *drain) abandon() {
-	if !d.awaitsAnswers() {
+	if d.clearProgress(); d.out.State == nil && !d.awaitsAnswers() {
 		d.recordRemovals()
 		d.record(entry(sriovv1.EventDrainCancelled, "", "The Node was deleted. Any slot that it held is free."))
 	}
@@ -66,12 +64,17 @@ func (d *drain) abandon() {
 func (d *drain) unfence(why string) bool {
 	d.uncordon("", why)
 	d.restorePlugin()
+	d.clearProgress()
+	return d.out.Node == nil && d.out.State == nil
+}
+
+// clearProgress takes the drain off the node state, unless an external drainer put it there.
+func (d *drain) clearProgress() {
 	if d.exchange.Underway() && (!d.exchange.External || d.State.Annotations[sriovv1.AnnotationDrain] != "") {
 		d.annotateState(sriovv1.AnnotationCurrentState, string(sriovv1.ProgressIdle))
 	}
 	d.annotateState(sriovv1.AnnotationGrantedChange, "")
 	d.annotateState(sriovv1.AnnotationDrain, "")
-	return d.out.Node == nil && d.out.State == nil
 }
 
 // uncordon lifts the cordon if it is marked as Sluice's own.

@@ -34,12 +34,17 @@ type holdUp struct {
 func (d *drain) clear(v victims) []holdUp {
 	var holdUps []holdUp
 	hold := func(e sriovv1.JournalEntry) { holdUps = append(holdUps, holdUp{e, d.recordOnce(e)}) }
-	patience := min(d.Patience, d.pool().Timeout)
 
 	if !d.acknowledged() {
-		if !d.journal.Delegated && d.reached(d.journal.AdmittedAt.Add(patience)) {
-			hold(entry(sriovv1.EventDrainBlocked, sriovv1.CauseAgentSilent,
-				"The agent has not confirmed that the VFs are withdrawn, so no pod is evicted. Check the agent and the kubelet on the node."))
+		silent := entry(sriovv1.EventDrainBlocked, sriovv1.CauseAgentSilent,
+			"The agent has not confirmed that the VFs are withdrawn, so no pod is evicted. Check the agent and the kubelet on the node.")
+		switch {
+		case d.journal.Delegated:
+		case d.beganRemoving():
+			// An agent takes back its confirmation just before its request. That is worth no warning, but must not last.
+			holdUps = append(holdUps, holdUp{silent, d.journal.AdmittedAt})
+		case d.reached(d.journal.AdmittedAt.Add(min(d.Patience, d.pool().Timeout))):
+			hold(silent)
 		}
 		return holdUps
 	}
@@ -48,10 +53,15 @@ func (d *drain) clear(v victims) []holdUp {
 	}
 
 	pods := v.ordinary
+	if d.journal.Delegated {
+		// The other drainer may spare pods for good, so only those with VFs are waited for.
+		pods = slices.DeleteFunc(slices.Clone(pods), func(pod *workload.Pod) bool { return !d.holds(pod) })
+		d.noteLeftBehind(pods)
+	}
 	switch {
-	case len(v.static) > 0, len(v.ordinary) > 0 && d.journal.Delegated:
+	case len(v.static) > 0, len(pods) > 0 && d.journal.Delegated:
 		return holdUps
-	case len(v.ordinary) == 0:
+	case len(pods) == 0:
 		// A DaemonSet's replacement ignores the cordon. Only a Node with none of the resource keeps it Pending.
 		pods = v.daemonSet
 		for _, pod := range pods {
@@ -73,6 +83,12 @@ func (d *drain) clear(v victims) []holdUp {
 		}
 	}
 	return holdUps
+}
+
+// beganRemoving reports whether this attempt has had an answer to a request to remove a pod.
+func (d *drain) beganRemoving() bool {
+	return len(d.journal.Removed) > 0 ||
+		slices.ContainsFunc(d.journal.Targets, func(t sriovv1.Target) bool { return d.journal.Refused(t.UID) })
 }
 
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
@@ -107,7 +123,7 @@ func (d *drain) target(pods []*workload.Pod, hold func(sriovv1.JournalEntry)) []
 // that is replaced over and over neither fills the journal nor restarts the timeout.
 func (d *drain) sameLineage(block sriovv1.JournalEntry) sriovv1.JournalEntry {
 	for noted := range d.journal.Noted {
-		if noted.Cause == block.Cause {
+		if noted.Cause == block.Cause { // there is at most one
 			block.Pod.UID = noted.Pod
 		}
 	}
@@ -130,7 +146,7 @@ func (d *drain) remove(pod *workload.Pod, spent Spending) *sriovv1.JournalEntry 
 
 	backoff := min(firstRetry<<min(result.Failures-1, 16), lastRetry)
 	refused := result.Refusal != "" || result.Failures >= patientFailures
-	removal.Force = d.journal.Forced && (refused || result.Force)
+	removal.Force = d.journal.Forced && d.mayForce() && (refused || result.Force)
 	switch {
 	case result.InFlight, removal.Force && !result.Force:
 	case !removal.Force && refused && ruling.Cause != "":
@@ -165,13 +181,25 @@ func (d *drain) awaitsAnswers() bool {
 	return false
 }
 
-// recordRemovals journals the pods that were removed, in one batch once their requests are answered.
-func (d *drain) recordRemovals() {
+// batchRemovals is recordRemovals, but leaves it for later while more first answers are to come.
+func (d *drain) batchRemovals() {
 	for _, result := range d.Removals {
-		if result.InFlight && result.Failures == 0 && !d.over() {
+		if result.InFlight && result.Failures == 0 {
 			return
 		}
 	}
+	d.recordRemovals()
+}
+
+// closeBatch journals the removals so far if the queued ones are being dropped, as no answer will then wake the drain.
+func (d *drain) closeBatch() {
+	if len(d.out.Remove) == 0 && !d.awaitsAnswers() {
+		d.recordRemovals()
+	}
+}
+
+// recordRemovals journals the pods that were removed.
+func (d *drain) recordRemovals() {
 	for _, target := range d.journal.Targets {
 		result := d.Removals[target.UID]
 		i := slices.IndexFunc(d.Pods, func(pod *workload.Pod) bool { return pod.UID == target.UID })
@@ -210,17 +238,22 @@ func (d *drain) timeOut(holdUps []holdUp) bool {
 			first = h
 		}
 	}
-	if first == nil || !d.reached(latest(first.since, d.journal.RemovedAt).Add(d.pool().Timeout)) {
+	due := func() bool { return d.reached(latest(first.since, d.journal.RemovedAt).Add(d.pool().Timeout)) }
+	if first == nil || !due() || d.awaitsAnswers() {
+		return false
+	}
+	// A removal that was waiting for its batch is progress too.
+	if d.recordRemovals(); !due() {
 		return false
 	}
 	refused := slices.ContainsFunc(holdUps, func(h holdUp) bool { return h.Reason == sriovv1.EventEvictionRefused })
-	if refused && !d.journal.Forced && len(d.pools) == 1 && d.pool().OnTimeout == sriovv1.TimeoutForce {
+	if refused && !d.journal.Forced && d.mayForce() {
 		d.force(first.Message)
 		d.out.Remove = nil
 		d.clear(d.victims())
 		return false
 	}
-	if d.journal.Forced && len(d.out.Remove) > 0 {
+	if d.journal.Forced && d.mayForce() && len(d.out.Remove) > 0 {
 		return false // the deletions deserve their chance
 	}
 	d.release(first.Message)

@@ -20,6 +20,7 @@ const (
 func (d *drain) open() {
 	switch {
 	case d.Node == nil:
+		d.clearProgress()
 	case !d.exchange.External && (d.fenced() || d.begunUpstream()):
 		d.out.Open = &d.spec
 		d.adopt()
@@ -137,7 +138,7 @@ func (d *drain) admit(verdict Verdict) {
 		admitted.Targets = append(admitted.Targets, targetOf(pod))
 	}
 	d.record(admitted)
-	if verdict.Block != nil {
+	if verdict.Block != nil && d.mayForce() {
 		d.force(verdict.Block.Message)
 	}
 }

@@ -5,6 +5,7 @@
 package decide
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -57,11 +58,12 @@ type Decision struct {
 	Open    *sriovv1.SriovNodeDrainSpec
 	Entries []sriovv1.JournalEntry
 
-	// Node and State may be nil.
-	Node  *protocol.Patch
-	State *protocol.Patch
+	// Node may be nil.
+	Node *protocol.Patch
 	// StopPlugin has the stock device plugin's pods, to be deleted.
 	StopPlugin []*workload.Pod
+	// State may be nil.
+	State *protocol.Patch
 	// Remove has every pod to remove now. A removal that is queued and no longer listed is dropped.
 	Remove []Removal
 
@@ -69,30 +71,7 @@ type Decision struct {
 	Wake time.Time
 }
 
-// Removal asks for one pod to be removed.
-type Removal struct {
-	Pod *workload.Pod
-	// Force deletes the pod instead of evicting it. It still gets its grace period.
-	Force bool
-	// BudgetVersion identifies the state of the pod's PodDisruptionBudgets at the time.
-	BudgetVersion string
-}
-
-// RemovalResult is what became of the requests to remove one pod.
-type RemovalResult struct {
-	// InFlight is true while a request is queued or on its way.
-	InFlight bool
-	// Sent is true from when a request leaves until it is answered.
-	Sent bool
-	// Removed is true once one succeeded, and Unsure if one may have, as its answer was lost.
-	Removed, Unsure bool
-	Force           bool
-
-	// Failures counts the requests that did not succeed. The rest describes the last of them.
-	Failures      int
-	FailedAt      time.Time
-	BudgetVersion string
-	// Refusal is empty if the failure is likely to pass by itself.
-	Refusal sriovv1.Cause
-	Message string
+// Admits reports whether the decision begins a new attempt, to which earlier removals' results do not apply.
+func (d *Decision) Admits() bool {
+	return slices.ContainsFunc(d.Entries, func(e sriovv1.JournalEntry) bool { return e.Reason == sriovv1.EventDrainAdmitted })
 }

@@ -38,6 +38,8 @@ type Attempt struct {
 	// GrantedAt is when the node was last declared drained; zero while it is not.
 	GrantedAt time.Time
 	Forced    bool
+	// Ending is true once the node is uncordoned for good. A later request is a new drain, even if it looks the same.
+	Ending bool
 	// RemovedAt is when a pod was last removed.
 	RemovedAt time.Time
 	// Targets are the pods that may be removed, in the order they were named. Removed has those that were.
@@ -122,6 +124,7 @@ func (s *State) Apply(entry *sriovv1.JournalEntry) {
 		s.note(entry)
 	case sriovv1.EventNodeUncordoned:
 		s.Cordoned, s.AdoptsCordon = false, false
+		s.Ending = s.HoldsSlot && entry.Cause == ""
 	case sriovv1.EventPodEvicted, sriovv1.EventDaemonSetPodRemoved, sriovv1.EventPodForceDeleted:
 		s.remove(entry)
 	case sriovv1.EventEvictionRefused:

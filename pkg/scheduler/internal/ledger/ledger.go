@@ -98,14 +98,14 @@ func termOf(ledger *corev1.ConfigMap) int64 {
 
 // Store replaces a pool's claims, provided that nobody else has since Claims.
 func (l *Ledger) Store(ctx context.Context, pool string, claims map[string]string) error {
+	var err error
 	if l.stored[pool] == nil {
-		// A new ledger has nothing to compare with, so first see that no newer leader has stamped the others.
-		if err := l.load(ctx); err != nil || l.stored[pool] != nil {
-			l.stored = nil
-			return errors.Join(err, fmt.Errorf("the slots of pool %q are in doubt", pool))
-		}
+		// A new ledger has nothing to compare with, so first see that no newer leader has stamped the default pool's.
+		err = l.write(ctx, "", l.stored[""].Data)
 	}
-	err := l.write(ctx, pool, claims)
+	if err == nil {
+		err = l.write(ctx, pool, claims)
+	}
 	if err != nil {
 		l.stored = nil
 	}
@@ -115,6 +115,9 @@ func (l *Ledger) Store(ctx context.Context, pool string, claims map[string]strin
 // Drop deletes the ledger of a pool that is gone.
 func (l *Ledger) Drop(ctx context.Context, pool string) error {
 	ledger := l.stored[pool]
+	if ledger == nil {
+		return nil // Store has read the ledgers again since Claims, and found it gone
+	}
 	err := l.client.Delete(ctx, ledger.Name, *metav1.NewRVDeletionPrecondition(ledger.ResourceVersion))
 	if err != nil && !apierrors.IsNotFound(err) {
 		l.stored = nil

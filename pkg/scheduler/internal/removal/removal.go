@@ -102,11 +102,13 @@ func (w *Workers) Want(node string, removals []decide.Removal, seen map[types.UI
 	}
 }
 
-// Presume notes that an earlier leader may have asked for a pod's removal.
-func (w *Workers) Presume(node string, pod types.UID, force bool) {
+// Presume notes what an earlier leader may have asked for.
+func (w *Workers) Presume(node string, results map[types.UID]decide.RemovalResult) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.job(key{node, pod}).result = decide.RemovalResult{Unsure: true, Force: force}
+	for pod, result := range results {
+		w.job(key{node, pod}).result = result
+	}
 }
 
 // Results returns what became of the requests for a node's pods.
@@ -175,20 +177,14 @@ func (w *Workers) work(ctx context.Context, k key) error {
 
 // settle notes an answer, and names it for the metrics.
 func settle(result *decide.RemovalResult, removal decide.Removal, err error) string {
-	result.InFlight, result.Sent = false, false
 	if err == nil {
-		result.Removed, result.Force = true, removal.Force
-		if removal.Force {
+		if result.Settle(removal, nil); removal.Force {
 			return "deleted"
 		}
 		return "evicted"
 	}
 	cause, unsure := classify(err)
-	result.Failures++
-	result.FailedAt, result.BudgetVersion, result.Refusal, result.Message = time.Now(), removal.BudgetVersion, cause, describe(err)
-	result.Force = result.Force && cause == "" || removal.Force
-	// A refusal shows that the pod was still there, whatever became of earlier requests.
-	result.Unsure = cause == "" && (result.Unsure || unsure)
+	result.Settle(removal, &decide.Failure{At: time.Now(), Refusal: cause, Message: describe(err), Unsure: unsure})
 	switch {
 	case cause != "":
 		return "refused"
