@@ -1,0 +1,152 @@
+package decide
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/pool"
+	"github.com/sriov-sluice/sluice/pkg/workload"
+)
+
+// newSnapshot has one pool, in which each node waits.
+func newSnapshot(limit int, nodes ...string) *Snapshot {
+	s := &Snapshot{Cluster: newCluster(sriovv1.SriovNetworkPoolConfigSpec{MaxUnavailable: new(intstr.FromInt(limit))}), Members: map[string]*Member{}}
+	for _, name := range nodes {
+		s.Members[name] = &Member{Name: name, Pools: s.Pools.Named, Waiting: true, Ticket: name + "/1", Since: s.Now, TakesPods: true}
+	}
+	return s
+}
+
+func pods(count int) []*workload.Pod { return slices.Repeat([]*workload.Pod{newPod("db")}, count) }
+
+// describe lists the nodes that are admitted, or wait for more than a slot.
+func describe(a *Admission) string {
+	var words []string
+	for _, node := range slices.Sorted(maps.Keys(a.Verdicts)) {
+		switch verdict := a.Verdicts[node]; {
+		case verdict.Admit:
+			words = append(words, node)
+		case verdict.Block != nil:
+			words = append(words, node+":"+string(verdict.Block.Cause))
+		case verdict.Yields:
+			words = append(words, node+":yields")
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func TestAdmit(t *testing.T) {
+	type members = map[string]*Member
+	for _, test := range []struct {
+		name  string
+		limit int
+		edit  func(*Snapshot, members)
+		want  string
+		wake  time.Duration
+	}{
+		{name: "by name", limit: 2, want: "a b", edit: func(*Snapshot, members) {}},
+		{name: "older first", limit: 1, want: "c", edit: func(s *Snapshot, m members) { m["c"].Since = s.Now.Add(-time.Second) }},
+		{name: "fewer pods before older", limit: 2, want: "b c", edit: func(s *Snapshot, m members) { m["a"].Since, m["a"].Victims = s.Now.Add(-time.Hour), pods(1) }},
+		{name: "over an hour before fewer pods", limit: 1, want: "c", edit: func(s *Snapshot, m members) { m["c"].Since, m["c"].Victims = s.Now.Add(-61*time.Minute), pods(9) }},
+		{name: "priority before all", limit: 1, want: "b", edit: func(s *Snapshot, m members) {
+			m["a"].Since, m["b"].Priority, m["b"].Victims = s.Now.Add(-2*time.Hour), 1, pods(9)
+		}},
+		{name: "a silent canary", limit: 3, wake: 5 * time.Second, want: "b", edit: func(_ *Snapshot, m members) {
+			m["c"].Waiting, m["c"].Unanswered, m["c"].Priority, m["b"].Priority = false, true, 1, 1
+		}},
+		{name: "a canary that stays silent", limit: 1, want: "a", edit: func(s *Snapshot, m members) {
+			m["c"].Waiting, m["c"].Unanswered, m["c"].Priority, s.Now = false, true, 1, s.Now.Add(5*time.Second)
+		}},
+		{name: "a slot is kept for a request with no journal yet", limit: 2, want: "b", edit: func(_ *Snapshot, m members) { m["a"].Ticket = "" }},
+		{name: "a running drain", limit: 2, want: "a", edit: func(_ *Snapshot, m members) { m["c"].HoldsSlot = true }},
+		{name: "the last leader's claim", limit: 1, want: "c", edit: func(s *Snapshot, _ members) { s.Claims = Claims{"pool": {"c": "c/1"}} }},
+		{name: "lapsed claims", limit: 1, want: "a", edit: func(s *Snapshot, _ members) { s.Claims = Claims{"pool": {"c": "c/0", "gone": "gone/1"}} }},
+		{name: "a claim of a node being written to", limit: 1, edit: func(s *Snapshot, _ members) {
+			s.Claims, s.Busy = Claims{"pool": {"c": "c/0"}}, map[string]bool{"c": true}
+		}},
+		{name: "a node that left the pool in mid-drain", limit: 1, edit: func(s *Snapshot, m members) {
+			s.Claims, m["c"] = Claims{"pool": {"c": "c/1"}}, &Member{Name: "c", HoldsSlot: true, Pools: []*pool.Pool{s.Pools.Rest}}
+		}},
+		{name: "a closed budget holds up no other", limit: 1, want: "a:DisruptionBudget b", edit: func(s *Snapshot, m members) {
+			s.allow(0, "1")
+			m["a"].Victims, m["a"].Priority = pods(1), 1
+		}},
+		{name: "one disruption is enough to start", limit: 3, want: "a b:yields c", edit: func(s *Snapshot, m members) {
+			s.allow(1, "1")
+			m["a"].Victims, m["b"].Victims = pods(2), pods(2)
+		}},
+		{name: "unless no other node takes pods", limit: 1, want: "a:NoOtherNode", edit: func(s *Snapshot, m members) {
+			s.allow(1, "1")
+			m["a"].Victims, s.Members = pods(2), members{"a": m["a"]}
+		}},
+		{name: "Force waits for the timeout", limit: 3, wake: time.Minute, want: "a b:DisruptionBudget c", edit: func(s *Snapshot, m members) {
+			s.allow(0, "1")
+			s.Pools.Named[0].OnTimeout, m["a"].Victims, m["b"].Victims, m["b"].Priority = sriovv1.TimeoutForce, pods(1), pods(1), 1
+			m["a"].BudgetBlockedSince, m["b"].BudgetBlockedSince = s.Now.Add(-10*time.Minute), s.Now.Add(-9*time.Minute)
+		}},
+		{name: "an unavailable node may itself be drained", limit: 1, want: "a:UnavailableNodes b", edit: func(s *Snapshot, m members) {
+			s.Pools.Named[0].CountUnavailable, m["b"].Unavailable = true, true
+		}},
+		{name: "failures", limit: 1, want: "a:Halted b:Halted", edit: func(_ *Snapshot, m members) { m["c"].Waiting, m["c"].Failed = false, true }},
+		{name: "old CRDs", limit: 1, want: "a:SchemaOutdated b:SchemaOutdated c:SchemaOutdated", edit: func(s *Snapshot, _ members) { s.SchemaProblem = "old" }},
+	} {
+		s := newSnapshot(test.limit, "a", "b", "c")
+		test.edit(s, s.Members)
+		a := Admit(s)
+		if got := describe(a); got != test.want || max(a.Wake.Sub(s.Now), 0) != test.wake {
+			t.Errorf("%s: got %q and a wake-up at %v, want %q", test.name, got, a.Wake, test.want)
+		}
+	}
+}
+
+func TestAClosedWindowWakesAdmissionWhenItOpens(t *testing.T) {
+	s := newSnapshot(1, "a")
+	s.Cluster = newCluster(sriovv1.SriovNetworkPoolConfigSpec{Drain: sriovv1.DrainSettings{Windows: []sriovv1.Window{{Start: "22:00", End: "04:00", TimeZone: "Europe/Berlin"}}}})
+	s.Members["a"].Pools = s.Pools.Named
+	a := Admit(s)
+	if block := a.Verdicts["a"].Block; block == nil || !strings.Contains(block.Message, "Mon 2027-01-04 22:00 CET") {
+		t.Fatalf("the block is %+v", block)
+	}
+	if s.Now = a.Wake; describe(Admit(s)) != "a" {
+		t.Errorf("not admitted at %s", s.Now)
+	}
+}
+
+func TestAdmissionFillsExactlyTheFreeSlotsInOrderAndStandsByIt(t *testing.T) {
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		limit := 1 + random.IntN(6)
+		s := newSnapshot(limit, strings.Split("abcdefghij", "")...)
+		var waiting []*Member
+		for _, name := range slices.Sorted(maps.Keys(s.Members)) {
+			m := s.Members[name]
+			m.Priority, m.Victims, m.Since = random.IntN(2), pods(random.IntN(3)), s.Now.Add(-time.Duration(random.IntN(4))*40*time.Minute)
+			if m.HoldsSlot = random.IntN(4) == 0; !m.HoldsSlot {
+				waiting = append(waiting, m)
+			}
+		}
+		key := func(m *Member) string {
+			return fmt.Sprint(1-m.Priority, s.Now.Sub(m.Since) <= time.Hour, len(m.Victims), m.Since.Unix(), m.Name)
+		}
+		slices.SortFunc(waiting, func(a, b *Member) int { return strings.Compare(key(a), key(b)) })
+		free := limit - (len(s.Members) - len(waiting))
+		first := Admit(s)
+		for i, m := range waiting {
+			if admitted := first.Verdicts[m.Name].Admit; admitted != (i < free) || admitted != (first.Claims["pool"][m.Name] == m.Ticket) {
+				t.Fatalf("seed %d: %s is number %d for %d slots, and has %+v", seed, m.Name, i+1, free, first.Verdicts[m.Name])
+			}
+			m.Priority = i // a new leader would now choose the others
+		}
+		if s.Claims = first.Claims; describe(Admit(s)) != describe(first) {
+			t.Fatalf("seed %d: a new leader admits %q, the last %q", seed, describe(Admit(s)), describe(first))
+		}
+	}
+}
