@@ -1,0 +1,232 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/loop"
+	"github.com/sriov-sluice/sluice/pkg/pool"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/decide"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/journal"
+	"github.com/sriov-sluice/sluice/pkg/workload"
+)
+
+// operator is one life of the scheduler. Like the real one it looks at a node only when something wakes it,
+// so a wake-up that package decide forgets to ask for shows as a drain that never ends.
+type operator struct {
+	*simulation
+	seen struct {
+		nodes   *cache[*corev1.Node]
+		states  *cache[*sriovv1.SriovNetworkNodeState]
+		drains  *cache[*sriovv1.SriovNodeDrain]
+		pools   *cache[*sriovv1.SriovNetworkPoolConfig]
+		pods    *cache[*workload.Pod]
+		budgets *cache[*policyv1.PodDisruptionBudget]
+	}
+	poolSet    *pool.Set
+	budgetSet  decide.Budgets
+	singleNode bool
+
+	admission task
+	members   map[string]*decide.Member
+	verdicts  map[string]decide.Verdict
+	workers   []*worker
+}
+
+// task is a key of a workqueue.
+type task struct {
+	queued bool
+	timer  time.Time
+	// writes are the requests that the pass in progress has yet to make. One that returns false ends it.
+	writes []func() bool
+}
+
+func (t *task) wake(at time.Time) { t.timer = loop.Earliest(t.timer, at) }
+
+// run takes one step, and reports whether there was one.
+func (t *task) run(now time.Time, begin func()) bool {
+	switch {
+	case len(t.writes) > 0:
+		write := t.writes[0]
+		if t.writes = t.writes[1:]; !write() {
+			t.writes, t.queued = nil, true
+		}
+	case !t.timer.IsZero() && !now.Before(t.timer):
+		t.timer, t.queued = time.Time{}, true
+	case t.queued:
+		t.queued = false
+		begin()
+	default:
+		return false
+	}
+	return true
+}
+
+func newOperator(s *simulation) *operator {
+	o := &operator{simulation: s, members: map[string]*decide.Member{}}
+	for _, h := range s.hosts {
+		o.workers = append(o.workers, &worker{operator: o, name: h.name})
+	}
+	o.seen.nodes = newCache(&s.nodes, func(node *corev1.Node) {
+		if o.touch(node.Name); o.singleNode != (len(o.seen.nodes.objects) == 1) {
+			o.reconsiderAll()
+		}
+	})
+	o.seen.states = newCache(&s.states, func(state *sriovv1.SriovNetworkNodeState) { o.touch(state.Name) })
+	o.seen.drains = newCache(&s.drains, func(drain *sriovv1.SriovNodeDrain) { o.touch(drain.Spec.NodeName) })
+	o.seen.pods = newCache(&s.pods, func(pod *workload.Pod) { o.touch(pod.NodeName) })
+	o.seen.pools = newCache(&s.pools, func(*sriovv1.SriovNetworkPoolConfig) { o.reconsiderAll() })
+	o.seen.budgets = newCache(&s.budgets, func(*policyv1.PodDisruptionBudget) {
+		o.budgetSet, o.admission.queued = decide.NewBudgets(o.seen.budgets.objects), true
+		for _, w := range o.workers {
+			w.queued = w.queued || slices.ContainsFunc(w.jobs, func(j *job) bool { return j.result.Failures > 0 })
+		}
+	})
+	o.budgetSet = decide.NewBudgets(o.seen.budgets.objects)
+	o.reconsiderAll()
+	for _, w := range o.workers {
+		for uid, result := range decide.Inherit(w.activeDrain()) {
+			w.jobs = append(w.jobs, &job{uid: uid, result: result})
+		}
+		slices.SortFunc(w.jobs, compareJobs)
+	}
+	return o
+}
+
+func (o *operator) touch(node string) {
+	for _, w := range o.workers {
+		if w.name == node {
+			w.queued, w.dirty, o.admission.queued = true, true, true
+		}
+	}
+}
+
+func (o *operator) reconsiderAll() {
+	o.poolSet, o.singleNode = pool.NewSet(o.seen.pools.objects), len(o.seen.nodes.objects) == 1
+	for _, w := range o.workers {
+		o.touch(w.name)
+	}
+}
+
+// deliver passes on some events of each watch whose bit in stalled is clear.
+func (o *operator) deliver(stalled uint32) (delivered bool) {
+	seen := &o.seen
+	for i, deliver := range []func(int) bool{seen.nodes.deliver, seen.states.deliver, seen.drains.deliver, seen.pools.deliver, seen.pods.deliver, seen.budgets.deliver} {
+		delivered = stalled&(1<<i) == 0 && deliver(1+o.rand.IntN(6)) || delivered
+	}
+	return delivered
+}
+
+// work takes one step of any task, and reports whether one had a step to take.
+func (o *operator) work() bool {
+	tasks := 2*len(o.workers) + 1
+	for i, first := 0, o.rand.IntN(tasks); i < tasks; i++ {
+		var worked bool
+		if n := (first + i) % tasks; n == tasks-1 {
+			worked = o.admission.run(o.now, o.admit)
+		} else if w := o.workers[n/2]; n%2 == 0 {
+			worked = w.run(o.now, w.sync)
+		} else {
+			worked = w.remove()
+		}
+		if worked {
+			return true
+		}
+	}
+	return false
+}
+
+func (o *operator) nextTimer() time.Time {
+	next := o.admission.timer
+	for _, w := range o.workers {
+		next = loop.Earliest(next, w.timer)
+	}
+	return next
+}
+
+func (o *operator) cluster() *decide.Cluster {
+	return &decide.Cluster{
+		Now: o.now, Namespace: "sluice", ResourcePrefix: prefix, Patience: decide.DefaultPatience,
+		Pools: o.poolSet, Budgets: o.budgetSet, SingleNode: o.singleNode,
+	}
+}
+
+// answer is what became of a request.
+type answer int
+
+const (
+	accepted answer = iota
+	rejected
+	// lost is a request with no reply. It may have had its effect.
+	lost
+)
+
+// send makes a request over a network that may lose it, or its reply.
+func (o *operator) send(effect func() bool) answer {
+	switch {
+	case o.faulty && o.chance(6):
+		o.note("lost request", "")
+		return lost
+	case !effect():
+		o.note("rejected", "")
+		return rejected
+	case o.faulty && o.chance(15):
+		o.note("lost reply", "")
+		return lost
+	default:
+		return accepted
+	}
+}
+
+func (o *operator) admit() {
+	snapshot := &decide.Snapshot{Cluster: o.cluster(), Members: o.members, Claims: maps.Clone(o.ledger), Previous: o.verdicts, Busy: map[string]bool{}}
+	for _, w := range o.workers {
+		if m := o.members[w.name]; w.dirty || m != nil && !m.Stale.IsZero() && !o.now.Before(m.Stale) {
+			if w.dirty, o.members[w.name] = false, decide.Summarize(w.view(snapshot.Cluster)); o.members[w.name] == nil {
+				delete(o.members, w.name)
+			}
+		}
+		if m := o.members[w.name]; m != nil {
+			o.admission.wake(m.Stale)
+		}
+		snapshot.Busy[w.name] = w.busy
+	}
+	if o.BreakSnapshot != nil {
+		o.BreakSnapshot(snapshot)
+	}
+	admission := decide.Admit(snapshot)
+	store, drop := admission.LedgerWrites(snapshot.Claims)
+	for _, name := range slices.Concat(store, drop) {
+		o.admission.writes = append(o.admission.writes, func() bool {
+			return o.send(func() bool {
+				o.note("claims", "pool %q %v", name, admission.Claims[name])
+				if o.ledger[name] = admission.Claims[name]; slices.Contains(drop, name) {
+					delete(o.ledger, name)
+				}
+				return true
+			}) == accepted
+		})
+	}
+	o.admission.writes = append(o.admission.writes, func() bool {
+		for _, w := range o.workers {
+			if verdict, judged := admission.Verdicts[w.name]; judged {
+				previous, known := o.verdicts[w.name]
+				w.queued = w.queued || !known || verdict.Differs(previous)
+			}
+		}
+		o.verdicts = admission.Verdicts
+		o.admission.wake(admission.Wake)
+		return true
+	})
+}
+
+func (w *worker) drainsOf() []*sriovv1.SriovNodeDrain {
+	return slices.DeleteFunc(slices.Clone(w.seen.drains.objects), func(d *sriovv1.SriovNodeDrain) bool { return d.Spec.NodeName != w.name })
+}
+
+func (w *worker) activeDrain() *sriovv1.SriovNodeDrain { return journal.Active(w.drainsOf()) }

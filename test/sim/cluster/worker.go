@@ -1,0 +1,213 @@
+package cluster
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/protocol"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/decide"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/journal"
+)
+
+// worker is the operator's node loop and removal workers, for one node.
+type worker struct {
+	*operator
+	task
+	name        string
+	busy, dirty bool
+	jobs        []*job
+}
+
+type job struct {
+	uid     types.UID
+	removal decide.Removal
+	result  decide.RemovalResult
+}
+
+func compareJobs(a, b *job) int { return cmp.Compare(a.uid, b.uid) }
+
+func (w *worker) view(cluster *decide.Cluster) *decide.View {
+	v := &decide.View{Cluster: cluster, Name: w.name, Drain: w.activeDrain(), Node: w.seen.nodes.get(w.name), State: w.seen.states.get(w.name)}
+	for _, pod := range w.seen.pods.objects {
+		if pod.NodeName == w.name {
+			v.Pods = append(v.Pods, pod)
+		}
+	}
+	return v
+}
+
+func (w *worker) setBusy(busy bool) {
+	w.busy, w.dirty, w.admission.queued = busy, true, true
+}
+
+// sync decides, and lines up the writes so that anything may happen between any two.
+func (w *worker) sync() {
+	if w.busy {
+		w.seen.nodes.assume(w.name)
+		w.seen.states.assume(w.name)
+	}
+	w.busy = true
+	view := w.view(w.cluster())
+	view.Verdict, view.Removals = w.verdicts[w.name], map[types.UID]decide.RemovalResult{}
+	for _, j := range w.jobs {
+		view.Removals[j.uid] = j.result
+	}
+	decision := decide.Node(view)
+	if w.BreakDecision != nil {
+		w.BreakDecision(view, &decision)
+	}
+	if len(decision.Remove) == 0 {
+		w.want(nil, nil)
+	}
+	if len(decision.Entries) > 0 {
+		w.appendEntries(view, &decision)
+	}
+	if patch := decision.Node; patch != nil {
+		w.write(func() bool { return w.patchNode(view.Node, patch) }, func() { w.seen.nodes.assume(w.name) })
+	}
+	if patch := decision.State; patch != nil {
+		w.write(func() bool { return w.patchState(view.State, patch) }, func() { w.seen.states.assume(w.name) })
+	}
+	wrote := len(w.writes) > 0
+	finish := func() bool {
+		if view.Drain == nil || decision.Admits() {
+			w.jobs, view.Removals = nil, nil
+		}
+		w.want(decision.Remove, view.Removals)
+		w.queued = w.queued || wrote
+		w.wake(decision.Wake)
+		w.setBusy(false)
+		return true
+	}
+	if wrote {
+		w.writes = append(w.writes, finish)
+	} else {
+		finish()
+	}
+}
+
+func (w *worker) write(effect func() bool, assume func()) {
+	w.writes = append(w.writes, func() bool {
+		answer := w.send(effect)
+		if answer == accepted {
+			assume()
+		} else {
+			w.setBusy(answer == lost)
+		}
+		return answer == accepted
+	})
+}
+
+func (w *worker) appendEntries(view *decide.View, decision *decide.Decision) {
+	base := view.Drain
+	if decision.Open != nil {
+		base = journal.New(*decision.Open, w.drainsOf())
+		base.UID = w.meta("").UID
+	}
+	next := journal.Append(base, decision.Entries)
+	w.write(func() bool {
+		if w.drains.get(next.Name) != view.Drain {
+			return false
+		}
+		for _, entry := range decision.Entries {
+			w.note(string(entry.Reason)+" "+string(entry.Cause), "%s: %s", next.Name, entry.Message)
+		}
+		w.promises.journaled(view.Drain, next)
+		w.drains.put(w.world, next)
+		return true
+	}, func() { w.seen.drains.assume(next.Name) })
+}
+
+func merge(into, patch map[string]string) {
+	for key, value := range patch {
+		if into[key] = value; value == "" {
+			delete(into, key)
+		}
+	}
+}
+
+func (w *worker) patchNode(seen *corev1.Node, patch *protocol.Patch) bool {
+	if !w.nodes.current(seen) {
+		return false
+	}
+	w.note("patch Node", "%s %v", w.name, patch.Annotations)
+	w.promises.around(w.name, func() {
+		w.editNode(w.name, func(node *corev1.Node) {
+			merge(node.Annotations, patch.Annotations)
+			merge(node.Labels, patch.Labels)
+			node.Spec.Unschedulable = *cmp.Or(patch.Unschedulable, &node.Spec.Unschedulable)
+		})
+	})
+	return true
+}
+
+func (w *worker) patchState(seen *sriovv1.SriovNetworkNodeState, patch *protocol.Patch) bool {
+	if !w.states.current(seen) {
+		return false
+	}
+	w.note("patch state", "%s %v", w.name, patch.Annotations)
+	w.promises.around(w.name, func() {
+		w.editState(w.name, func(state *sriovv1.SriovNetworkNodeState) { merge(state.Annotations, patch.Annotations) })
+	})
+	return true
+}
+
+// want makes removals the only queued ones.
+func (w *worker) want(removals []decide.Removal, seen map[types.UID]decide.RemovalResult) {
+	for _, j := range w.jobs {
+		j.result.InFlight = j.result.Sent
+	}
+	for _, removal := range removals {
+		i := slices.IndexFunc(w.jobs, func(j *job) bool { return j.uid == removal.Pod.UID })
+		if i < 0 {
+			i, w.jobs = len(w.jobs), append(w.jobs, &job{uid: removal.Pod.UID})
+		}
+		if j := w.jobs[i]; !j.result.Sent && !j.result.Removed && j.result.Failures == seen[j.uid].Failures {
+			j.removal, j.result.InFlight = removal, true
+		}
+	}
+}
+
+// remove sends one request to remove a pod, or has one answered.
+func (w *worker) remove() bool {
+	i := slices.IndexFunc(w.jobs, func(j *job) bool { return j.result.InFlight })
+	if i < 0 {
+		return false
+	}
+	j := w.jobs[i]
+	if !j.result.Sent {
+		asking := protocol.Read(w.seen.nodes.get(w.name), w.seen.states.get(w.name)).Asking()
+		j.result.InFlight, j.result.Sent, w.queued = asking, asking, w.queued || !asking
+		return true
+	}
+	failure := &decide.Failure{At: w.now, Message: "failed"}
+	switch w.send(func() bool {
+		pod := w.pods.get(j.removal.Pod.Name)
+		if pod == nil {
+			return false
+		}
+		if j.removal.Force {
+			w.terminate(pod)
+		} else if !w.evict(pod) {
+			failure.Refusal = sriovv1.CauseDisruptionBudget
+			return false
+		}
+		w.note("remove", "%s force %v", pod.Name, j.removal.Force)
+		w.promises.removed(pod, j.removal.Force)
+		return true
+	}) {
+	case accepted:
+		failure = nil
+	case lost:
+		failure.Unsure = true
+		w.promises.inDoubt(j.uid, w.name)
+	case rejected:
+	}
+	j.result.Settle(j.removal, failure)
+	w.queued = true
+	return true
+}
