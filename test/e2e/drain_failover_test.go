@@ -1,0 +1,274 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/operator"
+	"github.com/sriov-sluice/sluice/test/lab"
+	"github.com/sriov-sluice/sluice/test/lab/stage"
+)
+
+// operatorFuse cuts an operator off from the API server for good, as kill -9 would.
+type operatorFuse struct {
+	// counts picks the writes that burn it down. It blows at the one after the first spare that succeed.
+	counts func(*http.Request) bool
+	spare  int
+	// lands lets that write take effect, and loses only its reply.
+	lands bool
+
+	mu    sync.Mutex
+	blown atomic.Pointer[string]
+}
+
+func (f *operatorFuse) wrap(next http.RoundTripper) http.RoundTripper {
+	killed := errors.New("the operator was killed")
+	return drainTransport(func(r *http.Request) (*http.Response, error) {
+		if r.Method != http.MethodGet {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+		}
+		if f.blown.Load() != nil {
+			return nil, killed
+		}
+		if r.Method == http.MethodGet || !f.counts(r) {
+			return next.RoundTrip(r)
+		}
+		if f.spare > 0 || f.lands {
+			response, err := next.RoundTrip(r)
+			if err != nil || response.StatusCode >= http.StatusBadRequest {
+				return response, err
+			}
+			if f.spare--; f.spare >= 0 {
+				return response, nil
+			}
+			_ = response.Body.Close()
+		}
+		f.blown.Store(new(r.Method + " " + r.URL.Path))
+		return nil, killed
+	})
+}
+
+// runUntil runs an operator until its fuse blows or done is true, and returns the write that it died at.
+func (s *drainStage) runUntil(f *operatorFuse, done func() bool) (write string) {
+	s.T.Helper()
+	task := s.startOperator(nil, f.wrap)
+	s.Eventually(func() error { return stage.Want(f.blown.Load() != nil || done(), "the operator makes no progress") })
+	if s.Check(task.Stop()); f.blown.Load() == nil {
+		return ""
+	}
+	return *f.blown.Load()
+}
+
+// announced reports whether there are that many drains, all succeeded and with all their Events.
+func (s *drainStage) announced(count int) bool {
+	drains := s.Drains("")
+	return len(drains) == count && !slices.ContainsFunc(drains, func(d sriovv1.SriovNodeDrain) bool {
+		return d.Status.Phase != sriovv1.PhaseSucceeded || d.Status.Announced < len(d.Status.Journal)
+	})
+}
+
+// wantEventsOnce checks that a node has one Event for each journal entry, in order, and each removed pod one of its own.
+func (s *drainStage) wantEventsOnce(node string) {
+	s.T.Helper()
+	var entries, events, removals, own []string
+	for _, drain := range s.Drains(node) {
+		for _, entry := range drain.Status.Journal {
+			if entries = append(entries, string(entry.Reason)+": "+entry.Message); entry.Reason == sriovv1.EventPodEvicted || entry.Reason == sriovv1.EventDaemonSetPodRemoved {
+				removals = append(removals, entry.Pod.Name)
+			}
+		}
+	}
+	for _, event := range s.Events(node) {
+		if event.Reason != string(sriovv1.EventVFsConfigured) && event.Reason != string(sriovv1.EventRebootStarted) {
+			events = append(events, event.Reason+": "+event.Message)
+		}
+	}
+	if !slices.Equal(events, entries) {
+		s.T.Errorf("the Events of %s are\n%s\nbut its journals have\n%s", node, strings.Join(events, "\n"), strings.Join(entries, "\n"))
+	}
+	list, err := s.Kube.CoreV1().Events(s.Namespace).List(s.T.Context(), metav1.ListOptions{FieldSelector: "source=" + sriovv1.EventSource})
+	s.Check(err)
+	for _, event := range list.Items {
+		if event.Related.Name == node {
+			own = append(own, event.InvolvedObject.Name)
+		}
+	}
+	if !slices.Equal(own, removals) {
+		s.T.Errorf("the pods with an Event are %v, want %v", own, removals)
+	}
+}
+
+// Each operator lives for one write, so every write of the rollout is the last of one and the first of the next.
+func TestKillingTheOperatorAtEveryWriteLosesNothing(t *testing.T) {
+	t.Parallel()
+	for name, lands := range map[string]bool{"before the write": false, "with its reply lost": true} {
+		t.Run(name, func(t *testing.T) {
+			s := newDrainStage(t, drainSetup{nodes: 2})
+			s.RunPod("holder", "node-00", stage.WithVF("net"))
+			daemon := s.RunDaemonSet("router", 1, stage.WithVF("net"), stage.OnNode("node-00"))[0]
+			s.Check(s.operator.Stop())
+			s.askForVFs()
+
+			var deaths []string
+			for !s.announced(2) {
+				stamped := false
+				f := &operatorFuse{lands: lands, counts: func(r *http.Request) bool {
+					if !stamped && strings.Contains(r.URL.Path, "/configmaps") {
+						stamped = true // every leader starts with this write
+						return false
+					}
+					return !strings.Contains(r.URL.Path, "/sriovnetworknodepolicies/")
+				}}
+				if !lands {
+					f.spare = 1
+				}
+				if deaths = append(deaths, s.runUntil(f, func() bool { return s.announced(2) })); len(deaths) > 300 {
+					t.Fatalf("no end after %q", deaths)
+				}
+			}
+			t.Logf("killed %d operators", len(deaths))
+			for _, resource := range []string{"/sriovnodedrains", "/configmaps", "/nodes/", "/sriovnetworknodestates/", "/events"} {
+				if !slices.ContainsFunc(deaths, func(write string) bool { return strings.Contains(write, resource) }) {
+					t.Errorf("no operator died at a write to %s: %q", resource, deaths)
+				}
+			}
+			s.startOperator(nil, nil)
+			s.awaitDone("net")
+			s.wantPeak(1)
+			s.wantRemoved("node-00", sriovv1.EventPodEvicted, "holder")
+			s.wantRemoved("node-00", sriovv1.EventDaemonSetPodRemoved, daemon.Name)
+			for _, reason := range []sriovv1.EventReason{sriovv1.EventDrainAdmitted, sriovv1.EventNodeCordoned, sriovv1.EventDrainComplete, sriovv1.EventNodeUncordoned} {
+				s.wantEntries("", reason, 2)
+			}
+			for _, node := range s.nodes {
+				s.wantEventsOnce(node.Name)
+				s.awaitCordon(node.Name, false)
+			}
+		})
+	}
+}
+
+func TestAHundredRefusalsCostOneRequestEachAndTwoKillsLoseNoEvent(t *testing.T) {
+	const pods = 100
+	s := newDrainStage(t, drainSetup{nodes: 2})
+	for i := range pods {
+		s.CreatePod(fmt.Sprintf("db-%03d", i), "node-00", stage.OfApp("db"))
+	}
+	s.AwaitRunning("db", pods)
+	s.cordonThen(s.askForReboot, func() {
+		s.SetBudget("db", pods)
+		s.awaitAllowed("db", pods, 0)
+	})
+	s.Eventually(func() error {
+		refusals := len(s.Entries("node-00", sriovv1.EventEvictionRefused))
+		return stage.Want(refusals == pods, "%d refusals are on record", refusals)
+	})
+	// A request decided before the operator saw the budget is repeated once. After that only the budget wakes them.
+	s.Holds(drainSpell, func() error { return stage.Want(s.evictions.Load() <= 2*pods, "%d requests", s.evictions.Load()) })
+
+	s.Check(s.operator.Stop())
+	s.Check(s.Kube.PolicyV1().PodDisruptionBudgets(s.Namespace).Delete(t.Context(), "db", metav1.DeleteOptions{}))
+	for _, at := range []string{"/eviction", "/events"} {
+		s.runUntil(&operatorFuse{spare: 40, lands: true, counts: func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, at) }}, func() bool { return false })
+	}
+	s.startOperator(nil, nil)
+	s.awaitDone("dpdk")
+	s.Eventually(func() error { return stage.Want(s.announced(2), "some Events are missing") })
+	s.wantEntries("node-00", sriovv1.EventPodEvicted, pods)
+	s.wantEntries("node-00", sriovv1.EventEvictionRefused, pods)
+	s.wantEventsOnce("node-00")
+}
+
+func TestARefusedEvictionIsWokenByItsBudget(t *testing.T) {
+	s := newDrainStage(t, drainSetup{nodes: 2})
+	s.refuseAfterCordon()
+	s.Holds(drainSpell, func() error { return stage.Want(s.evictions.Load() <= 2, "%d requests", s.evictions.Load()) })
+	s.RunPod("db-2", "node-01", stage.OfApp("db"))
+	s.awaitDone("net")
+	s.wantRemoved("node-00", sriovv1.EventPodEvicted, "db")
+	s.wantEntries("node-00", sriovv1.EventDrainAdmitted, 1)
+}
+
+// startReplica runs an operator with leader election, and like a kubelet starts it again if it ends.
+func (s *drainStage) startReplica(f *operatorFuse) {
+	config, err := s.OperatorConfig(s.T.Context(), s.Log.Named("replica"), func(connection *rest.Config) { connection.Wrap(f.wrap) })
+	s.Check(err)
+	config.LeaseDuration = 4 * time.Second
+	s.Go(func(ctx context.Context) error {
+		for ctx.Err() == nil {
+			_ = operator.Run(ctx, config) // a slow machine may cost it the lease
+		}
+		return nil
+	})
+}
+
+func TestAStandbyTakesOverInMidRollout(t *testing.T) {
+	s := newDrainStage(t, drainSetup{nodes: 5})
+	for _, node := range s.nodes {
+		s.RunPod("on-"+node.Name, node.Name, stage.WithVF("net"))
+	}
+	s.SetPool("pool", stage.Limit(2))
+	s.Check(s.operator.Stop())
+
+	// Whichever leads dies at the second eviction, with the lease still its own.
+	var evictions atomic.Int32
+	fatal := func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/eviction") && evictions.Add(1) == 2 }
+	first, second := &operatorFuse{counts: fatal, lands: true}, &operatorFuse{counts: fatal, lands: true}
+	s.startReplica(first)
+	s.startReplica(second)
+	s.askForVFs()
+	s.awaitDone("net")
+	s.Eventually(func() error { return stage.Want(s.announced(5), "some Events are missing") })
+	if (first.blown.Load() == nil) == (second.blown.Load() == nil) {
+		t.Error("want exactly one replica killed")
+	}
+	s.wantPeak(2)
+	for _, node := range s.nodes {
+		s.wantRemoved(node.Name, sriovv1.EventPodEvicted, "on-"+node.Name)
+		s.wantEventsOnce(node.Name)
+	}
+}
+
+func TestADeposedLeaderAdmitsNothing(t *testing.T) {
+	s := newDrainStage(t, drainSetup{nodes: 1})
+	s.queueUp(s.askForVFs)
+	ledger := func() *corev1.ConfigMap {
+		configMap, err := s.Kube.CoreV1().ConfigMaps(lab.Namespace).Get(t.Context(), "sluice-slots", metav1.GetOptions{})
+		s.Check(err)
+		return configMap
+	}
+	before := ledger()
+	successor := s.startOperator(nil, nil)
+	s.Eventually(func() error {
+		return stage.Want(ledger().ResourceVersion != before.ResourceVersion, "the successor has not taken over")
+	})
+	s.Check(successor.Stop())
+
+	s.SetPool("pool", func(spec *sriovv1.SriovNetworkPoolConfigSpec) { spec.Drain.Paused = false })
+	s.Eventually(func() error {
+		select {
+		case <-s.operator.Done():
+			return nil
+		default:
+			return errors.New("the deposed leader still runs")
+		}
+	})
+	if err := s.operator.Stop(); err == nil || !strings.Contains(err.Error(), "taken over") {
+		t.Errorf("it ended with %v", err)
+	}
+	s.wantEntries("", sriovv1.EventDrainAdmitted, 0)
+}
