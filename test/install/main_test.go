@@ -5,20 +5,27 @@ package install
 
 import (
 	"context"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"go.uber.org/zap/zaptest/observer"
+
+	"github.com/sriov-sluice/sluice/pkg/informers"
 	"github.com/sriov-sluice/sluice/test/lab"
 	"github.com/sriov-sluice/sluice/test/lab/controlplane"
 	"github.com/sriov-sluice/sluice/test/lab/kubebin"
+	"github.com/sriov-sluice/sluice/test/lab/labtest"
 	"github.com/sriov-sluice/sluice/test/lab/stage"
 )
 
 const (
 	root   = "../.."
-	chart  = root + "/manifests/chart"
 	prefix = "sriovnetwork.openshift.io/"
 )
 
@@ -69,4 +76,45 @@ func mustShell(t testing.TB, plane *controlplane.ControlPlane, script string, en
 		t.Fatalf("%s\n%v: %s", script, err, out)
 	}
 	return out
+}
+
+// ownCluster is a control plane with nothing installed, for a parallel test.
+func ownCluster(t *testing.T) *stage.Stage {
+	t.Helper()
+	t.Parallel()
+	plane := labtest.StartControlPlane(t, controlplane.Options{})
+	clients, err := informers.NewClients(plane.RESTConfig())
+	if err != nil {
+		t.Fatal(err)
+	}
+	core, logs := observer.New(zapcore.InfoLevel)
+	return &stage.Stage{
+		Cluster: &lab.Cluster{ControlPlane: plane, Clients: clients}, T: t, Namespace: "default", Log: zap.New(core), Logs: logs,
+		Patience: 2 * time.Minute, Pause: 50 * time.Millisecond,
+	}
+}
+
+func awaitLog(s *stage.Stage, phrase string) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		return stage.Want(s.Logs.FilterMessageSnippet(phrase).Len() > 0, "the log lacks %q", phrase)
+	})
+}
+
+// awaitOutput waits for kubectl to print exactly want.
+func awaitOutput(s *stage.Stage, want string, args ...string) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		got := kubectl(s.T, s.ControlPlane, "", args...)
+		return stage.Want(got == want, "kubectl %v printed %q, want %q", args, got, want)
+	})
+}
+
+func readFile(t testing.TB, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
 }

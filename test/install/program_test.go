@@ -1,0 +1,224 @@
+package install
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/nodeagent"
+	"github.com/sriov-sluice/sluice/pkg/operator"
+	"github.com/sriov-sluice/sluice/test/lab"
+	"github.com/sriov-sluice/sluice/test/lab/controlplane"
+	"github.com/sriov-sluice/sluice/test/lab/labtest"
+	"github.com/sriov-sluice/sluice/test/lab/proc"
+	"github.com/sriov-sluice/sluice/test/lab/stage"
+)
+
+func build(t *testing.T, name string) string {
+	t.Helper()
+	program, err := labtest.Build(t.Context(), "./cmd/"+name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return program
+}
+
+func TestTheOperatorRefusesBadSettings(t *testing.T) {
+	t.Parallel()
+	program, home := build(t, "sluice-operator"), t.TempDir()
+	// Each run ends before it would connect.
+	kubeconfig := filepath.Join(home, "kubeconfig")
+	if err := controlplane.WriteKubeconfig(kubeconfig, &rest.Config{Host: "https://sluice.invalid"}); err != nil {
+		t.Fatal(err)
+	}
+	run := func(setting string) (string, error) {
+		cmd := exec.CommandContext(t.Context(), program, "--metrics-bind-address=0", "--health-probe-bind-address=0", "--kubeconfig="+kubeconfig)
+		if cmd.Env = []string{"HOME=" + home}; strings.HasPrefix(setting, "-") {
+			cmd.Args = append(cmd.Args, setting)
+		} else {
+			cmd.Env = append(cmd.Env, setting)
+		}
+		out, err := cmd.CombinedOutput()
+		return string(out), err
+	}
+	if out, err := run("--version"); err != nil || !regexp.MustCompile(`^sluice-operator version \S+\n$`).MatchString(out) {
+		t.Errorf("--version: %v: %s", err, out)
+	}
+	for setting, want := range map[string]string{
+		"--log-level=loud":                   `--log-level: "loud" is not one of`,
+		"--log-format=xml":                   `--log-format: "xml"`,
+		"--namespace=A_B":                    `--namespace: "A_B"`,
+		"RESOURCE_PREFIX=a/b":                `--resource-prefix: "a/b"`,
+		"--kubeconfig=":                      "no cluster to talk to",
+		"--kubeconfig=" + home + "/none":     "--kubeconfig: ",
+		"--metrics-bind-address=8080":        "--metrics-bind-address: ",
+		"--leader-elect-lease-duration=10ms": "less than 1s",
+		"CLUSTER_TYPE=k3s":                   `CLUSTER_TYPE: "k3s"`,
+		"DEV_MODE=perhaps":                   `DEV_MODE: "perhaps"`,
+	} {
+		if out, err := run(setting); err == nil || !strings.Contains(out, "sluice-operator: ") || !strings.Contains(out, want) {
+			t.Errorf("%s: got %v and %s, want %q", setting, err, out, want)
+		}
+	}
+}
+
+// replica is a real sluice-operator.
+type replica struct {
+	*proc.Process
+	s               *stage.Stage
+	logFile         string
+	metrics, probes string
+}
+
+func startReplica(s *stage.Stage, program string, flags ...string) *replica {
+	dir := s.T.TempDir()
+	r := &replica{s: s, logFile: filepath.Join(dir, "log")}
+	connection, err := s.OperatorConnection(s.T.Context())
+	s.Check(err)
+	s.Check(controlplane.WriteKubeconfig(filepath.Join(dir, "kubeconfig"), connection))
+	r.Process, err = proc.Start(proc.Spec{LogFile: r.logFile, Command: append([]string{
+		program, "--kubeconfig=" + filepath.Join(dir, "kubeconfig"), "--metrics-bind-address=127.0.0.1:0", "--health-probe-bind-address=127.0.0.1:0",
+	}, flags...)})
+	s.Check(err)
+	s.T.Cleanup(r.Kill)
+	addresses := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindAllString(r.awaitLog("Starting"), 2)
+	r.metrics, r.probes = addresses[0], addresses[1]
+	s.Eventually(func() error { return stage.Want(r.get(r.probes, "/readyz") == "ok\n", "not ready") })
+	return r
+}
+
+func (r *replica) awaitLog(phrase string) (log string) {
+	r.s.T.Helper()
+	r.s.Eventually(func() error {
+		log = readFile(r.s.T, r.logFile)
+		return stage.Want(strings.Contains(log, phrase), "no %q in:\n%s", phrase, log)
+	})
+	return log
+}
+
+func (r *replica) get(address, path string) string {
+	response, err := http.Get("http://" + address + path)
+	r.s.Check(err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	r.s.Check(err)
+	return string(body)
+}
+
+func TestTheOperatorAsAProgram(t *testing.T) {
+	program := build(t, "sluice-operator")
+	s := stage.New(t, &planes)
+	// So long a lease passes to the standby only by being released.
+	leader := startReplica(s, program, "--leader-elect-lease-duration=1h")
+	leader.awaitLog(`"msg":"Leading"`)
+	standby := startReplica(s, program, "--log-format=console", "--leader-elect-lease-duration=20s")
+
+	agentMetrics := prometheus.NewRegistry()
+	node := s.AddNodes(1, func(_ int, options *lab.NodeOptions) {
+		options.Agent = func(config *nodeagent.Config) { config.Registerer = agentMetrics }
+	})[0]
+	s.SetPool("all", stage.Limit(1))
+	s.Roll("net", stage.VFs(4))
+	s.RunPod("holder", node.Name, stage.WithVF("net"))
+	s.Roll("net", stage.VFs(8))
+
+	var metrics string
+	s.Eventually(func() error {
+		metrics = leader.get(leader.metrics, "/metrics")
+		return stage.Want(stage.ContainsAll(metrics,
+			`sluice_drains_finished_total{phase="Succeeded",pool="all"} 1`, `sluice_drains{phase="Blocked",pool="all"} 0`, `sluice_pool_limit{pool="all"} 1`,
+			`sluice_drain_wait_seconds_count{pool="all"} 1`, `sluice_drain_duration_seconds_count{pool="all"} 1`,
+			`sluice_pod_removals_total{kind="ordinary",result="evicted"} 1`, "sluice_event_backlog 0", `workqueue_depth{name="network"} 0`,
+		), "the metrics are:\n%s", metrics)
+	})
+	if strings.Contains(metrics, node.Name) || strings.Contains(metrics, `holder"`) {
+		t.Errorf("a label names a node or a pod:\n%s", metrics)
+	}
+	families, err := agentMetrics.Gather()
+	s.Check(err)
+	for _, family := range families {
+		metrics += fmt.Sprintf("# TYPE %s\n", family.GetName())
+	}
+	checkMetricNames(t, metrics)
+	if idle := standby.get(standby.metrics, "/metrics"); strings.Contains(idle, "sluice_") || standby.get(standby.probes, "/healthz") != "ok\n" {
+		t.Errorf("the standby is not healthy and idle:\n%s", idle)
+	}
+
+	const debug = `"level":"debug"`
+	if strings.Contains(leader.awaitLog(""), debug) {
+		t.Error("it logs at debug level unasked")
+	}
+	s.SetConfig(func(spec *sriovv1.SriovOperatorConfigSpec) { spec.LogLevel = new(2) })
+	object{kind: configKind, name: sriovv1.DefaultName}.awaitReady(s, sriovv1.ReasonConfigReady)
+	s.Roll("net", stage.VFs(6))
+	leader.awaitLog(debug)
+
+	s.Check(leader.Stop(time.Minute))
+	leader.awaitLog(`"msg":"Stopped"`)
+	standby.awaitLog("\tLeading")
+	s.Check(standby.Stop(time.Minute))
+	lease, err := s.Kube.CoordinationV1().Leases(lab.Namespace).Get(t.Context(), operator.LeaseName, metav1.GetOptions{})
+	if s.Check(err); *lease.Spec.HolderIdentity != "" {
+		t.Errorf("the lease is still held by %s", *lease.Spec.HolderIdentity)
+	}
+}
+
+// checkMetricNames holds the alert rules and the manual to what is exported.
+func checkMetricNames(t *testing.T, metrics string) {
+	t.Helper()
+	names := func(pattern, text string) (found []string) {
+		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+			found = append(found, match[1])
+		}
+		return slices.Compact(slices.Sorted(slices.Values(found)))
+	}
+	const name = `(sluice_\w+)`
+	exported, alerted := names("# TYPE "+name, metrics), names(name, readFile(t, root+"/manifests/chart/alerts.yaml"))
+	if len(alerted) == 0 || slices.ContainsFunc(alerted, func(name string) bool { return !slices.Contains(exported, name) }) {
+		t.Errorf("the alerts name %v, but the metrics are %v", alerted, exported)
+	}
+	if documented := names(name, readFile(t, root+"/docs/metrics.md")); !slices.Equal(documented, exported) {
+		t.Errorf("docs/metrics.md names %v, but the metrics are %v", documented, exported)
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestStoppingFlushesEvents(t *testing.T) {
+	s := stage.New(t, &planes)
+	var stopping atomic.Bool
+	running := s.StartOperator(stage.OperatorOptions{Connection: func(config *rest.Config) {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return roundTripper(func(r *http.Request) (*http.Response, error) {
+				if strings.HasSuffix(r.URL.Path, "/events") && !stopping.Load() {
+					<-r.Context().Done()
+					return nil, r.Context().Err()
+				}
+				return next.RoundTrip(r)
+			})
+		})
+	}})
+	node := s.AddNodes(1, nil)[0]
+	s.Roll("net", stage.VFs(4))
+	s.RunPod("holder", node.Name, stage.WithVF("net"))
+	s.Roll("net", stage.VFs(8))
+	s.AwaitPhase(node.Name, sriovv1.PhaseSucceeded)
+	stopping.Store(true)
+	s.Check(running.Stop())
+	s.AwaitEvent(node.Name, sriovv1.EventDrainFinished)
+}
