@@ -3,13 +3,15 @@ package cli
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf16"
 
 	"github.com/spf13/cobra"
-	yaml "go.yaml.in/yaml/v2"
+	yaml "go.yaml.in/yaml/v3"
 
 	"github.com/sriov-sluice/sluice/pkg/cli/screen"
 )
@@ -61,37 +63,55 @@ func (a *app) emit(f *format, document any, text func(*screen.Page)) error {
 		return page.Print()
 	}
 	data, err := json.MarshalIndent(document, "", "  ")
-	if data = append(escapeUnsafe(data), '\n'); err == nil && f.name == formatYAML {
+	if data = append(data, '\n'); err == nil && f.name == formatYAML {
 		data, err = toYAML(data)
 	}
 	if err == nil {
-		_, err = a.Out.Write(data)
+		_, err = a.Out.Write(escapeUnsafe(data, f.name))
 	}
 	return err
 }
 
-// escapeUnsafe escapes what JSON allows in a string, but a terminal would act on.
-func escapeUnsafe(data []byte) []byte {
+// escapeUnsafe escapes what a format allows between double quotes, but a terminal would act on.
+func escapeUnsafe(data []byte, format string) []byte {
 	var safe bytes.Buffer
 	for _, r := range string(data) {
-		if r < 0x7f || !screen.Unsafe(r) {
+		switch {
+		case r == '\n' || !screen.Unsafe(r) && r != 0xfffe && r != 0xffff:
 			safe.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
+		case format == formatYAML:
+			fmt.Fprintf(&safe, `\U%08x`, r)
+		default:
+			for _, unit := range utf16.AppendRune(nil, r) {
+				fmt.Fprintf(&safe, `\u%04x`, unit)
+			}
 		}
 	}
 	return safe.Bytes()
 }
 
-// toYAML does not use JSONToYAML, whose parser refuses JSON's surrogate pairs.
+// toYAML restyles JSON, which keeps the order of its fields, and its double quotes on all but simple words.
 func toYAML(data []byte) ([]byte, error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var document any
-	if err := decoder.Decode(&document); err != nil {
+	var document yaml.Node
+	if err := yaml.Unmarshal(escapeUnsafe(data, formatYAML), &document); err != nil {
 		return nil, err
 	}
-	return yaml.Marshal(document)
+	word := regexp.MustCompile(`^[a-zA-Z][\w./-]*$`)
+	// To YAML 1.1, which kubectl reads, these are booleans.
+	boolean := regexp.MustCompile(`^(?i:y|n|yes|no|on|off)$`)
+	var restyle func(*yaml.Node)
+	restyle = func(node *yaml.Node) {
+		if node.Kind != yaml.ScalarNode || word.MatchString(node.Value) && !boolean.MatchString(node.Value) {
+			node.Style = 0
+		}
+		for _, child := range node.Content {
+			restyle(child)
+		}
+	}
+	restyle(&document)
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(&document), encoder.Close())
+	return out.Bytes(), err
 }

@@ -17,7 +17,7 @@ func (a *app) plan() *cobra.Command {
 		Short: "Show what a change would do, without making it",
 		Long: `Shows what applying files, or deleting policies, would do to each node: which
 PFs change, what needs a drain or a reboot, which pods go, and in what order.
-With neither, it shows what the stored policies still ask for. It writes nothing.
+With neither, it previews what is stored. It writes nothing.
 
 Exit code: 0 if nothing would change, 1 if something would, 2 on an error.`,
 		Example: `  kubectl sluice plan -f policy.yaml

@@ -56,8 +56,21 @@ func Connect(ctx context.Context, config *rest.Config, namespace, current string
 	}
 	if namespace == "" {
 		c.Namespace, err = c.findNamespace(ctx, current)
+		return c, err
 	}
-	return c, err
+	return c, c.checkNamespace(ctx)
+}
+
+// checkNamespace catches a --namespace given out of habit, which would show a cluster with nothing to do.
+// Whatever else goes wrong here, the command's own requests report.
+func (c *Client) checkNamespace(ctx context.Context) error {
+	if found, err := c.namespaceWith(ctx, StatesResource, c.Namespace, ""); found != "" || err != nil {
+		return nil
+	}
+	if other, _ := c.namespaceWith(ctx, StatesResource, metav1.NamespaceAll, ""); other != "" {
+		return fmt.Errorf("namespace %s has no node states, but %s has; --namespace names the operator's, and can be left out", c.Namespace, other)
+	}
+	return nil
 }
 
 // API is the client for Sluice's kinds.

@@ -13,7 +13,6 @@ var errBrokenJSON = errors.New("broken JSON")
 
 // jsonReader reads by token, which keeps lines and repeated keys.
 type jsonReader struct {
-	builder
 	decoder *json.Decoder
 	data    []byte
 	// line is that of offset.
@@ -52,7 +51,7 @@ func (r *jsonReader) value(depth int) (*value, error) {
 		return nil, err
 	}
 	v := &value{line: r.line}
-	if err := r.count(v, depth); err != nil {
+	if err := v.checkDepth(depth); err != nil {
 		return nil, err
 	}
 	switch token := token.(type) {

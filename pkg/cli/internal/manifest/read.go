@@ -18,10 +18,10 @@ import (
 
 // Limits on one file.
 const (
-	maxBytes = 8 << 20
+	maxBytes = 4 << 20
 	maxDepth = 64
-	// maxValues counts what YAML aliases expand to.
-	maxValues = 1_000_000
+	// maxAliased counts the values that YAML aliases expand to.
+	maxAliased = 100_000
 )
 
 // Object is an object from a file.

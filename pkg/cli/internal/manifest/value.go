@@ -77,17 +77,15 @@ func (v *value) MarshalJSON() ([]byte, error) {
 	}
 }
 
-// builder holds one file to its limits.
+// builder turns one file's YAML into values.
 type builder struct {
-	values int
+	// aliases counts those being expanded, and aliased all the values that have come of any.
+	aliases, aliased int
 	// scalars has what each unquoted word of YAML stands for.
 	scalars map[string]string
 }
 
-func (b *builder) count(v *value, depth int) error {
-	if b.values++; b.values > maxValues {
-		return v.errorf("the file has more than %d values, with its aliases expanded", maxValues)
-	}
+func (v *value) checkDepth(depth int) error {
 	if depth > maxDepth {
 		return v.errorf("nested more than %d levels deep", maxDepth)
 	}
@@ -161,6 +159,10 @@ func brokenYAML(err error, data []byte) error {
 	switch {
 	case strings.Contains(message, "exceeded max depth"):
 		return fmt.Errorf("nested more than %d levels deep", maxDepth)
+	case bytes.HasPrefix(data, []byte("```")) || bytes.Contains(data, []byte("\n```")):
+		message += " (the file has a Markdown fence of ```)"
+	case bytes.HasPrefix(bytes.TrimSpace(data), []byte("//")):
+		message += " (neither YAML nor JSON has // comments)"
 	case bytes.Contains(data, []byte("\n\t")):
 		message += " (the file indents with tabs, and YAML takes only spaces)"
 	case bytes.Contains(data, []byte("\u00a0")):
@@ -174,11 +176,16 @@ func brokenYAML(err error, data []byte) error {
 
 func (b *builder) fromYAML(node *yaml.Node, depth int) (*value, error) {
 	v := &value{line: node.Line}
-	if err := b.count(v, depth); err != nil {
+	if err := v.checkDepth(depth); err != nil {
 		return nil, err
+	}
+	if b.aliased += min(b.aliases, 1); b.aliased > maxAliased {
+		return nil, v.errorf("the file's aliases expand to more than %d values", maxAliased)
 	}
 	switch node.Kind {
 	case yaml.AliasNode:
+		b.aliases++
+		defer func() { b.aliases-- }()
 		return b.fromYAML(node.Alias, depth+1)
 	case yaml.MappingNode:
 		return v, b.fillMapping(v, node, depth)

@@ -134,7 +134,7 @@ func describe(name string, in plan.Input, made *plan.Plan) report.NodePlan {
 }
 
 func (p *previewer) planDrain(view *decide.View, node *report.NodePlan, member *decide.Member, request *sriovv1.PendingChange) {
-	pods := member.Victims
+	pods := slices.SortedFunc(slices.Values(member.Victims), workload.Compare)
 	switch {
 	case p.Config != nil && p.Config.Spec.DisableDrain:
 		node.Drainer, member.Waiting = report.DrainerNone, false

@@ -57,7 +57,7 @@ func Print(page *screen.Page, plan *report.Plan, wide bool) {
 		p.Fold(screen.Cyan.Of("Note: "), screen.Plain.Of(unknown))
 	}
 	p.Gap()
-	p.totals(plan.Totals)
+	p.totals(plan.Totals, slices.ContainsFunc(plan.Nodes, func(n report.NodePlan) bool { return n.Drainer == report.DrainerNone }))
 }
 
 func (p printer) shown(length, limit int) int {
@@ -96,18 +96,18 @@ func (p printer) objects(objects []report.Object) {
 		p.Line(screen.Dim.Ofs("= %s unchanged", prose.Count(unchanged, "object")))
 	}
 	if len(ignored) > 0 {
-		p.Fold(screen.Pad(2), screen.Dim.Of("not part of the plan: "+p.counts(ignored, "%d %s")))
+		p.Fold(screen.Pad(2), screen.Dim.Of("not part of the plan: "+p.counts(ignored)))
 	}
 }
 
 // counts lists the commonest first.
-func (p printer) counts(counts map[string]int, format string) string {
+func (p printer) counts(counts map[string]int) string {
 	keys := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
 	var parts []string
 	rest := 0
 	for i, key := range keys {
 		if i < p.shown(len(keys), shownOwners) {
-			parts = append(parts, fmt.Sprintf(format, counts[key], key))
+			parts = append(parts, fmt.Sprintf("%d %s", counts[key], key))
 		} else {
 			rest += counts[key]
 		}
@@ -218,9 +218,9 @@ func (p printer) pods(group []*report.NodePlan) {
 	var names []string
 	for _, pod := range pods {
 		name := pod.Namespace + "/" + pod.Name
-		owner := "no controller"
+		owner := "with no controller"
 		if kind, name, owned := strings.Cut(pod.Owner, "/"); owned {
-			owner = kind + " " + pod.Namespace + "/" + name
+			owner = "of " + kind + " " + pod.Namespace + "/" + name
 		}
 		owners[owner]++
 		if p.wide && pod.Refused {
@@ -234,7 +234,7 @@ func (p printer) pods(group []*report.NodePlan) {
 	case p.wide || len(pods) <= shownNames:
 		p.item(screen.Cyan, label, strings.Join(names, ", "))
 	default:
-		p.item(screen.Cyan, label, p.counts(owners, "%d of %s"))
+		p.item(screen.Cyan, label, p.counts(owners))
 	}
 }
 
@@ -247,7 +247,7 @@ func (p printer) blockers(group []*report.NodePlan) {
 	for _, node := range group {
 		for _, pod := range node.Pods {
 			if pod.Refused {
-				budgets[pod.PDB]++
+				budgets["by "+pod.PDB]++
 			}
 		}
 	}
@@ -257,7 +257,7 @@ func (p printer) blockers(group []*report.NodePlan) {
 	}
 	p.item(screen.Red, "blocked", message)
 	if len(budgets) > 1 && !p.wide {
-		p.item(screen.Red, "refused", p.counts(budgets, "%d by %s"))
+		p.item(screen.Red, "refused", p.counts(budgets))
 	}
 	if first.Forced {
 		p.item(screen.Red, "forced", "After the pool's timeout the pods are deleted all the same, as it says onTimeout: Force.")
@@ -288,7 +288,7 @@ func (p printer) pool(pool report.PoolPlan, brief bool) {
 	}
 }
 
-func (p printer) totals(totals report.Totals) {
+func (p printer) totals(totals report.Totals, undrained bool) {
 	if totals.Unchanged == totals.Nodes {
 		p.Fold(screen.Bold.Of("Total: "), screen.Plain.Ofs("no node changes, of %d.", totals.Nodes))
 		return
@@ -299,13 +299,17 @@ func (p printer) totals(totals report.Totals) {
 			parts = append(parts, fmt.Sprintf("%d %s", count, what))
 		}
 	}
+	drain, fate := "to drain", "to go"
+	if undrained {
+		drain, fate = "to change undrained", "to lose their VFs"
+	}
 	add(totals.Reboots, "to reboot")
-	add(totals.Drains, "to drain")
+	add(totals.Drains, drain)
 	add(totals.InPlace, "to change in place")
 	add(totals.Unchanged, "unchanged")
 	text := fmt.Sprintf("%s, %s.", prose.Count(totals.Nodes, "node"), strings.Join(parts, ", "))
 	if totals.Blocked > 0 {
 		text += fmt.Sprintf(" %d blocked.", totals.Blocked)
 	}
-	p.Fold(screen.Bold.Of("Total: "), screen.Plain.Ofs("%s %s to go, %d spared.", text, prose.Count(totals.Pods, "pod"), totals.Spared))
+	p.Fold(screen.Bold.Of("Total: "), screen.Plain.Ofs("%s %s %s, %d spared.", text, prose.Count(totals.Pods, "pod"), fate, totals.Spared))
 }

@@ -47,7 +47,7 @@ func estimate(pool *report.PoolStatus) string {
 	case left > 2*time.Minute:
 		left = left.Round(time.Minute)
 	}
-	return ", about " + prose.Duration(left) + " left"
+	return ", ~" + prose.Duration(left) + " left"
 }
 
 // PrintStatus lays a status out: with bars on a terminal, and with a line for each node if wide.

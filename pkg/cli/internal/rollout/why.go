@@ -63,7 +63,7 @@ func (e *explainer) open(standing string) {
 		e.say("%s has been %s for %s, since %s", e.node.Name, standing, prose.Duration(max(0, e.Now.Sub(since))), clock(since, e.Now))
 	}
 	if e.out.Change != "" {
-		e.say("Its change is %s", e.out.Change)
+		e.say("The drain is for %s", e.out.Change)
 	}
 }
 

@@ -1,0 +1,197 @@
+package preview
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/cli/internal/fleet"
+	"github.com/sriov-sluice/sluice/pkg/cli/internal/manifest"
+	"github.com/sriov-sluice/sluice/pkg/cli/report"
+	"github.com/sriov-sluice/sluice/pkg/cli/screen"
+)
+
+// fast is the fleet's first policy, with these fields for its numVfs.
+func fast(fields string) manifest.Object {
+	return object(policyKind, "fast", `{"resourceName":"fast","nodeSelector":{},"nicSelector":{"pfNames":["eth0"]},`+fields+`}`)
+}
+
+func object(kind, name, spec string) manifest.Object {
+	return manifest.Object{Ours: true, Kind: kind, Namespace: fleet.Namespace, Name: name, Spec: []byte(spec)}
+}
+
+func planned(t *testing.T, f *fleet.Fleet, objects ...manifest.Object) (*report.Plan, string) {
+	t.Helper()
+	plan, err := Make(f.Snapshot, Request{Apply: objects})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var text strings.Builder
+	page := screen.Screen{Out: &text, Width: 80}.Page()
+	if Print(page, plan, false); page.Print() != nil {
+		t.Fatal("a strings.Builder failed")
+	}
+	return plan, text.String()
+}
+
+func same[T any](t *testing.T, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func says(t *testing.T, text string, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(strings.Join(strings.Fields(text), " "), phrase) {
+			t.Errorf("%q is not in:\n%s", phrase, text)
+		}
+	}
+}
+
+func nodes(indexes ...int) (names []string) {
+	for _, i := range indexes {
+		names = append(names, fleet.Name(i))
+	}
+	return names
+}
+
+func TestAThousandNodesFitOnAScreen(t *testing.T) {
+	f := fleet.New(1000, 3, 100)
+	f.AddPod("db", fleet.Name(7), "example.com/fast")
+	f.AddBudget("db", 0)
+	_, text := planned(t, f, fast(`"numVfs":16`))
+	same(t, text, `~ policy fast: numVfs 8 → 16
+
+Drain 999 nodes: node-000..006, node-008..999
+  eth0     8 to 16 VFs
+  evicts   999 with no controller
+
+Drain node-007
+  eth0     8 to 16 VFs
+  evicts   default/db-node-007, default/fast-node-007
+  blocked  Pod default/db-node-007 cannot be evicted: PodDisruptionBudget
+           default/db allows no disruption (0 healthy, 0 needed). The node stays
+           in service, and starts by itself when that changes.
+
+Pool all: 10 waves, at most 100 nodes at a time
+  wave 1   node-000..006, node-008..100
+  wave 2   node-101..200
+  then     799 nodes in 8 waves
+  blocked  node-007
+
+Total: 1000 nodes, 1000 to drain. 1 blocked. 1001 pods to go, 4000 spared.
+`)
+}
+
+func TestWavesFollowPriorityPodsAndBudgets(t *testing.T) {
+	f := fleet.New(8, 0, 2)
+	f.Nodes[7].Annotations[sriovv1.AnnotationDrainPriority] = "5"
+	for _, name := range nodes(0, 1, 2, 3) {
+		f.AddPod("db", name, "example.com/fast")
+	}
+	for _, name := range nodes(4, 5) {
+		f.AddPod("a", name, "example.com/fast")
+	}
+	f.AddBudget("db", 1)
+	plan, _ := planned(t, f, fast(`"numVfs":4`))
+	// The budget lets only one of its nodes go at a time, so others from further back fill the waves.
+	same(t, plan.Pools[0].Waves, [][]string{nodes(6, 7), nodes(0, 4), nodes(1, 5), nodes(2), nodes(3)})
+}
+
+func TestNeeds(t *testing.T) {
+	for fields, want := range map[string]report.Totals{
+		`"numVfs":8`:                         {Nodes: 2, Unchanged: 2},
+		`"numVfs":8,"needVhostNet":true`:     {Nodes: 2, InPlace: 2},
+		`"numVfs":8,"mtu":9000`:              {Nodes: 2, Drains: 2, Pods: 2, Spared: 8, Waves: 2},
+		`"numVfs":8,"deviceType":"vfio-pci"`: {Nodes: 2, Reboots: 2, Pods: 10, Waves: 2},
+	} {
+		f := fleet.New(2, 3, 0)
+		plan, _ := planned(t, f, fast(fields))
+		same(t, plan.Totals, want)
+		same(t, plan.Changes, want.Unchanged == 0)
+		same(t, f.Policies, fleet.New(2, 3, 0).Policies)
+	}
+}
+
+func TestWhatAPlanSays(t *testing.T) {
+	more := fast(`"numVfs":16`)
+	for name, c := range map[string]struct {
+		arrange func(*fleet.Fleet)
+		apply   []manifest.Object
+		want    []string
+	}{
+		"a refused policy": {nil, []manifest.Object{fast(`"numVfs":99`)}, []string{"Policy fast is not applied", "at most 64 VFs", "no node changes"}},
+		"a policy that loses": {nil, []manifest.Object{object(policyKind, "a", `{"resourceName":"a","nodeSelector":{},"nicSelector":{"pfNames":["eth0"]},"numVfs":8}`)},
+			[]string{"+ policy a", "loses PF eth0 (0000:01:00.0) to policy fast"}},
+		"a paused pool keeps its pause and its waves": {func(f *fleet.Fleet) { f.Pools[0].Spec.Drain.Paused = true },
+			[]manifest.Object{more, object(poolKind, "all", `{"maxUnavailable":3}`)}, []string{"1 wave, at most 3", "while it is paused", "keeps spec.drain.paused true"}},
+		"a field goes if the last applied file had it": {func(f *fleet.Fleet) {
+			f.Pools[0].Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: `{"spec":{"maxUnavailable":1}}`}
+		}, []manifest.Object{more, object(poolKind, "all", `{}`)}, []string{"maxUnavailable 1 → unset", "at most 3 nodes"}},
+		"a limit of zero": {nil, []manifest.Object{more, object(poolKind, "all", `{"maxUnavailable":0}`)}, []string{"0 waves", "3 blocked"}},
+		"two pools":       {nil, []manifest.Object{more, object(poolKind, "too", `{}`)}, []string{"pools all and too", "3 blocked"}},
+		"force": {func(f *fleet.Fleet) { f.AddBudget("fast", 0); f.Pools[0].Spec.Drain.OnTimeout = sriovv1.TimeoutForce },
+			[]manifest.Object{more}, []string{"deleted all the same", "3 waves"}},
+		"disableDrain": {nil, []manifest.Object{more, object(configKind, "default", `{"disableDrain":true}`)},
+			[]string{"Change undrained 3 nodes", "disturbs default/fast-node-000", "3 to change undrained. 3 pods to lose their VFs"}},
+		"an external drainer": {func(f *fleet.Fleet) { f.States[fleet.Name(1)].Annotations[sriovv1.AnnotationExternalDrainer] = "true" },
+			[]manifest.Object{more}, []string{"An external drainer serves node node-001", "2 waves"}},
+		"a running drain goes first": {func(f *fleet.Fleet) {
+			f.AddDrain(2, f.At(9, sriovv1.EventDrainRequested), f.At(8, sriovv1.EventDrainAdmitted))
+		}, []manifest.Object{more}, []string{"wave 1 node-002", "under way on node node-002"}},
+		"a failed change halts the pool": {func(f *fleet.Fleet) {
+			f.Policies[0].Spec.Mtu = 9000
+			state := f.States[fleet.Name(0)]
+			state.Spec.Interfaces[0].Mtu, state.Spec.Interfaces[0].VfGroups[0].Mtu = 9000, 9000
+			state.Status.LastChange = &sriovv1.LastChange{AwaitsRetry: true, Message: "no jumbo frames"}
+		}, nil, []string{"awaits a retry: no jumbo frames", "reaches maxFailures", "2 blocked"}},
+		"no agent":           {func(f *fleet.Fleet) { delete(f.States, fleet.Name(1)) }, nil, []string{"No agent has reported from node node-001"}},
+		"nodes that leave":   {nil, []manifest.Object{object(configKind, "default", `{"configDaemonNodeSelector":{"a":"b"}}`)}, []string{"No longer managed: nodes node-000"}},
+		"another namespace":  {nil, []manifest.Object{{Ours: true, Kind: policyKind, Name: "fast", Namespace: "x"}}, []string{"where the operator does not look", "no node changes"}},
+		"no namespace":       {nil, []manifest.Object{{Ours: true, Kind: poolKind, Name: "all", Spec: []byte(`{"maxUnavailable":1}`)}}, []string{"Apply it with -n sriov"}},
+		"kinds of no effect": {nil, []manifest.Object{{Kind: "Secret"}}, []string{"not part of the plan: 1 Secret"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := fleet.New(3, 0, 1)
+			if c.arrange != nil {
+				c.arrange(f)
+			}
+			_, text := planned(t, f, c.apply...)
+			says(t, text, c.want...)
+		})
+	}
+}
+
+func TestDelete(t *testing.T) {
+	f := fleet.New(1, 0, 0)
+	plan, err := Make(f.Snapshot, Request{Delete: []string{"slow"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	same(t, plan.Nodes[0].PFs, []report.PFPlan{{Name: "eth1", PciAddress: "0000:02:00.0", Kind: "change", Need: report.NeedDrain, Summary: "reset, 8 to 0 VFs"}})
+	same(t, plan.Nodes[0].Pods, []report.Pod{{Namespace: "default", Name: "slow-node-000"}})
+
+	_, err = Make(f.Snapshot, Request{Delete: []string{"slwo"}})
+	says(t, fmt.Sprint(err), `did you mean "slow"?`)
+	_, err = Make(f.Snapshot, Request{Delete: []string{"fast"}, Apply: []manifest.Object{fast(`"numVfs":1`)}})
+	says(t, fmt.Sprint(err), "both in a file and in --delete")
+}
+
+func TestUnlikeNodesAreCounted(t *testing.T) {
+	f := fleet.New(20, 0, 5)
+	for i := range 20 {
+		f.States[fleet.Name(i)].Status.Interfaces[0].Mtu += i
+	}
+	plan, text := planned(t, f, fast(`"numVfs":8,"mtu":9000`))
+	says(t, text, "14 more nodes in 14 other groups")
+	if slices.ContainsFunc(plan.Nodes, func(n report.NodePlan) bool { return n.Wave == 0 }) || len(plan.Nodes) != 20 {
+		t.Errorf("the report lacks nodes: %+v", plan.Nodes)
+	}
+}

@@ -1,0 +1,286 @@
+package e2e
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/cli"
+	"github.com/sriov-sluice/sluice/pkg/cli/report"
+	"github.com/sriov-sluice/sluice/pkg/workload"
+	"github.com/sriov-sluice/sluice/test/lab"
+	"github.com/sriov-sluice/sluice/test/lab/stage"
+	"github.com/sriov-sluice/sluice/test/sim/simhost"
+)
+
+// kubectlSluice runs the plugin, and ends the test if it fails.
+func kubectlSluice(s *stage.Stage, stdin []byte, args ...string) string {
+	s.T.Helper()
+	ctx, cancel := context.WithTimeout(s.T.Context(), 3*time.Minute)
+	defer cancel()
+	var out, failure strings.Builder
+	streams := cli.Streams{In: bytes.NewReader(stdin), Out: &out, Err: &failure}
+	if cli.Run(ctx, append(args, "--kubeconfig", s.Kubeconfig), streams) == cli.ExitError {
+		s.T.Fatalf("kubectl sluice %v: %s%s", args, &out, &failure)
+	}
+	return out.String()
+}
+
+func pluginEventuallySays(s *stage.Stage, command string, phrases ...string) {
+	s.T.Helper()
+	s.Eventually(func() error {
+		out := kubectlSluice(s, nil, strings.Fields(command)...)
+		return stage.Want(stage.ContainsAll(out, phrases...), "%s says:\n%s\nwant %q", command, out, phrases)
+	})
+}
+
+func TestThePluginSteersARollout(t *testing.T) {
+	s := operated(t)
+	nodes := s.AddNodes(2, nil)
+	s.SetPool("all", stage.Limit(1))
+	s.Roll("net", stage.VFs(2))
+	s.RunPod("holder", nodes[1].Name, stage.WithVF("net"))
+	s.EditNode(nodes[0].Name, func(node *corev1.Node) { node.Annotations[sriovv1.AnnotationDrainPriority] = "1" })
+	var broken atomic.Bool
+	broken.Store(true)
+	nodes[0].Host.Intercept(func(op simhost.Op) error {
+		if broken.Load() && strings.HasSuffix(op.What, "sriov_numvfs 4") {
+			return errors.New("the card said no")
+		}
+		return nil
+	})
+
+	pluginEventuallySays(s, "pause all", "is paused")
+	pluginEventuallySays(s, "pause all", "already paused")
+	s.AwaitPool("all", sriovv1.ReasonApplied)
+	s.SetPolicy("net", stage.VFs(4))
+	pluginEventuallySays(s, "status", "0/2 ready, paused", "blocked      node-00, node-01")
+	pluginEventuallySays(s, "why node-01", "while it is paused", "2 to 4 VFs", "kubectl sluice resume all")
+
+	pluginEventuallySays(s, "resume all", "is resumed")
+	pluginEventuallySays(s, "why node-01", "maxFailures", "kubectl sluice why node-00")
+	pluginEventuallySays(s, "why node-00", "the card said no", "previous configuration is restored", "kubectl sluice retry node-00")
+	pluginEventuallySays(s, "plan", "awaits a retry", "1 blocked")
+
+	broken.Store(false)
+	pluginEventuallySays(s, "retry node-00", "will try its change again")
+	pluginEventuallySays(s, "status --watch", "2/2 ready")
+	for _, node := range nodes {
+		if vfs := len(node.Host.PF(0).VFs); vfs != 4 {
+			t.Errorf("the watch ended while %s has %d VFs", node.Name, vfs)
+		}
+	}
+
+	s.Check(s.Kube.CoreV1().Events(metav1.NamespaceDefault).DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+	pluginEventuallySays(s, "audit --since 1d --pod "+s.Namespace+"/holder", "node-01 PodEvicted")
+	pluginEventuallySays(s, "audit node-00", "DrainFailed", "DrainFinished")
+	pluginEventuallySays(s, "timeline --since 1h", "2 nodes in", "1 pod removed")
+}
+
+// planEffects is what a change does. Each list is sorted.
+type planEffects struct{ Changed, Drained, Rebooted, Pods []string }
+
+func (t *planEffects) sort() {
+	for _, list := range [][]string{t.Changed, t.Drained, t.Rebooted, t.Pods} {
+		slices.Sort(list)
+	}
+}
+
+func TestAPlanNamesWhatItsRolloutTouches(t *testing.T) {
+	for seed := range uint64(3) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			trial := newPlanTrial(operated(t), seed)
+			var all planEffects
+			// Every kind of change comes once, in an order and with values that the seed picks.
+			for _, kind := range trial.Perm(planTrialKinds) {
+				trial.addPods()
+				want, got := trial.change(kind)
+				if diff := cmp.Diff(want, got); diff != "" {
+					t.Fatalf("change %d, -planned +actual:\n%s", kind, diff)
+				}
+				all = planEffects{append(all.Changed, got.Changed...), append(all.Drained, got.Drained...), append(all.Rebooted, got.Rebooted...), append(all.Pods, got.Pods...)}
+			}
+			if len(all.Rebooted) == 0 || len(all.Drained) == len(all.Rebooted) || len(all.Changed) == len(all.Drained) || len(all.Pods) == 0 {
+				t.Errorf("the seed lacks a reboot, a drain, a change in place or an eviction: %+v", all)
+			}
+			t.Logf("%d changes of a node, %d drains, %d reboots, %d pods", len(all.Changed), len(all.Drained), len(all.Rebooted), len(all.Pods))
+		})
+	}
+}
+
+const planTrialKinds = 6
+
+// planTrial is a random cluster. Its pods have no controller, so nothing moves but what a rollout moves.
+type planTrial struct {
+	*stage.Stage
+	*rand.Rand
+	nodes    []*lab.Node
+	policies map[string]*sriovv1.SriovNetworkNodePolicySpec
+	pods     int
+}
+
+func newPlanTrial(s *stage.Stage, seed uint64) *planTrial {
+	p := &planTrial{Stage: s, Rand: rand.New(rand.NewPCG(seed, 0)), policies: map[string]*sriovv1.SriovNetworkNodePolicySpec{}}
+	p.nodes = s.AddNodes(3+p.IntN(2), func(i int, options *lab.NodeOptions) {
+		options.Host.NoIOMMU = i == 0 || p.IntN(3) == 0
+		options.Labels["rack"] = fmt.Sprint(i % 2)
+	})
+	s.SetPool("all", stage.Limit(2+p.Int32N(3)))
+	for _, policy := range [][2]string{{"low", lab.PF0 + "#0-1"}, {"high", lab.PF0 + "#2-3"}, {"whole", lab.PF1}} {
+		p.policies[policy[0]] = &sriovv1.SriovNetworkNodePolicySpec{
+			ResourceName: policy[0], NodeSelector: map[string]string{}, NumVfs: 4, NicSelector: sriovv1.NicSelector{PfNames: []string{policy[1]}},
+		}
+		p.apply(p.manifest(policy[0]))
+	}
+	kubectlSluice(s, nil, "status", "--watch")
+	return p
+}
+
+func (p *planTrial) manifest(name string) []byte {
+	data, err := json.Marshal(sriovv1.SriovNetworkNodePolicy{
+		TypeMeta:   metav1.TypeMeta{APIVersion: sriovv1.SchemeGroupVersion.String(), Kind: "SriovNetworkNodePolicy"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: lab.Namespace, Name: name}, Spec: *p.policies[name],
+	})
+	p.Check(err)
+	return data
+}
+
+func (p *planTrial) apply(manifest []byte) {
+	_, err := p.Kubectl(p.T.Context(), bytes.NewReader(manifest), "apply", "--validate=false", "-f", "-")
+	p.Check(err)
+}
+
+func (p *planTrial) livePods() []corev1.Pod {
+	list, err := p.Kube.CoreV1().Pods(p.Namespace).List(p.T.Context(), metav1.ListOptions{})
+	p.Check(err)
+	return list.Items
+}
+
+// addPods gives nodes that run no pod of a policy one, at random, and waits for the agents to report them.
+func (p *planTrial) addPods() {
+	pods := p.livePods()
+	for _, node := range p.nodes {
+		allocatable := p.Node(node.Name).Status.Allocatable
+		for _, name := range []string{"low", "high", "whole", "plain"} {
+			options := []stage.PodOption{stage.OfApp(name)}
+			wanted := p.IntN(3) > 0 && !slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.Spec.NodeName == node.Name && pod.Labels["app"] == name })
+			if spec := p.policies[name]; spec != nil {
+				offered := allocatable[stage.Resource(spec.ResourceName)]
+				wanted, options = wanted && !offered.IsZero(), append(options, stage.WithVF(spec.ResourceName))
+			}
+			if p.pods++; wanted {
+				p.CreatePod(fmt.Sprint(name, "-", p.pods), node.Name, options...)
+			}
+		}
+	}
+	p.Eventually(func() error {
+		held, assigned := 0, 0
+		for _, pod := range p.livePods() {
+			if held += len(workload.FromPod(&pod).Devices); pod.Status.Phase != corev1.PodRunning {
+				return fmt.Errorf("pod %s is %s: %s", pod.Name, pod.Status.Phase, pod.Status.Message)
+			}
+		}
+		for _, node := range p.nodes {
+			for _, pf := range p.State(node.Name).Status.Interfaces {
+				assigned += len(slices.DeleteFunc(pf.VFs, func(vf sriovv1.VirtualFunction) bool { return vf.Assigned == "" }))
+			}
+		}
+		return stage.Want(held == assigned, "pods hold %d VFs, and the agents report %d", held, assigned)
+	})
+}
+
+// edit makes a change of the given kind to one policy, and returns its name.
+func (p *planTrial) edit(kind int) string {
+	names := slices.Sorted(maps.Keys(p.policies))
+	name := names[p.IntN(len(names))]
+	switch spec := p.policies[name]; kind {
+	case 0:
+		spec.NumVfs += 1 + p.IntN(4)
+	case 1:
+		spec.Mtu = 2000 + 1000*p.IntN(7)
+	case 2:
+		spec.DeviceType = sriovv1.DeviceTypeVFIO
+	case 3:
+		spec.NodeSelector["rack"] = "0"
+	case 4:
+		spec.ResourceName += "_renamed"
+	default:
+		delete(p.policies, name)
+	}
+	return name
+}
+
+// change previews a change, makes it, and returns what the plan named and what happened.
+func (p *planTrial) change(kind int) (planned, actual planEffects) {
+	name := p.edit(kind)
+	args, manifest := []string{"plan", "-o", "json", "--delete", name}, []byte(nil)
+	if p.policies[name] != nil {
+		args, manifest = []string{"plan", "-o", "json", "-f", "-"}, p.manifest(name)
+	}
+	var plan report.Plan
+	p.Check(json.Unmarshal([]byte(kubectlSluice(p.Stage, manifest, args...)), &plan))
+	for _, node := range plan.Nodes {
+		planned.add(node.Name, node.Changes(), node.Need != report.NeedNothing, node.Need == report.NeedReboot)
+		for _, pod := range node.Pods {
+			planned.Pods = append(planned.Pods, pod.Name)
+		}
+	}
+
+	before, pods := p.marks(), p.livePods()
+	if manifest == nil {
+		p.DeletePolicy(name)
+	} else {
+		p.apply(manifest)
+	}
+	kubectlSluice(p.Stage, nil, "status", "--watch")
+	for i, after := range p.marks() {
+		actual.add(p.nodes[i].Name, after != before[i], after.drain != before[i].drain, after.boots != before[i].boots)
+	}
+	for _, pod := range pods {
+		if p.Untouched(&pod) != nil {
+			actual.Pods = append(actual.Pods, pod.Name)
+		}
+	}
+	planned.sort()
+	actual.sort()
+	return planned, actual
+}
+
+func (t *planEffects) add(node string, changed, drained, rebooted bool) {
+	for list, is := range map[*[]string]bool{&t.Changed: changed, &t.Drained: drained, &t.Rebooted: rebooted} {
+		if is {
+			*list = append(*list, node)
+		}
+	}
+}
+
+// nodeMark differs once anything has been done to a node.
+type nodeMark struct {
+	revision, drain string
+	boots           int
+}
+
+func (p *planTrial) marks() []nodeMark {
+	marks := make([]nodeMark, len(p.nodes))
+	for i, node := range p.nodes {
+		marks[i] = nodeMark{revision: p.State(node.Name).Status.Revision, boots: node.Host.Boots()}
+		if drains := p.Drains(node.Name); len(drains) > 0 {
+			marks[i].drain = drains[len(drains)-1].Name
+		}
+	}
+	return marks
+}
