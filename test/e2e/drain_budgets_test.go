@@ -67,6 +67,7 @@ func TestDrainsDoNotSpendOneDisruptionTwice(t *testing.T) {
 	s.awaitCordon("node-00", true)
 	s.AwaitPhase("node-02", sriovv1.PhaseSucceeded)
 	s.awaitCounts("pool", poolCounts{members: 3, limit: 3, queued: 1, draining: 1})
+	s.AwaitPhase("node-01", sriovv1.PhaseQueued, "waits for running drains")
 	s.wantPeak(0, s.nodes[1])
 }
 

@@ -222,15 +222,18 @@ func TestAStandbyTakesOverInMidRollout(t *testing.T) {
 		s.RunPod("on-"+node.Name, node.Name, stage.WithVF("net"))
 	}
 	s.SetPool("pool", stage.Limit(2))
+	s.queueUp(s.askForVFs)
 	s.Check(s.operator.Stop())
+	s.SetPool("pool", func(spec *sriovv1.SriovNetworkPoolConfigSpec) { spec.Drain.Paused = false })
 
-	// Whichever leads dies at the second eviction, with the lease still its own.
-	var evictions atomic.Int32
-	fatal := func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/eviction") && evictions.Add(1) == 2 }
-	first, second := &operatorFuse{counts: fatal, lands: true}, &operatorFuse{counts: fatal, lands: true}
-	s.startReplica(first)
-	s.startReplica(second)
-	s.askForVFs()
+	// Whichever leads dies at its second eviction, with the lease still its own.
+	first, second := &operatorFuse{spare: 1, lands: true}, &operatorFuse{spare: 1, lands: true}
+	for _, f := range []*operatorFuse{first, second} {
+		f.counts = func(r *http.Request) bool {
+			return strings.HasSuffix(r.URL.Path, "/eviction") && first.blown.Load() == nil && second.blown.Load() == nil
+		}
+		s.startReplica(f)
+	}
 	s.awaitDone("net")
 	s.Eventually(func() error { return stage.Want(s.announced(5), "some Events are missing") })
 	if (first.blown.Load() == nil) == (second.blown.Load() == nil) {

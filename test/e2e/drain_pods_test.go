@@ -116,7 +116,7 @@ func TestAPodOnADeadKubeletIsNeverPresumedGone(t *testing.T) {
 	s.awaitEntry(node.Name, sriovv1.EventPodEvicted, "")
 	s.Check(node.Kubelet.Freeze())
 	s.letGo(holder)
-	s.awaitBlocked(node.Name, sriovv1.CausePodTerminating, s.Namespace+"/holder")
+	s.awaitEntry(node.Name, sriovv1.EventDrainBlocked, sriovv1.CausePodTerminating, s.Namespace+"/holder")
 
 	// The timeout frees the node, and the pod then keeps it from being cordoned again.
 	s.setDrain(func(drain *sriovv1.DrainSettings) { drain.Timeout, drain.OnTimeout = "100ms", sriovv1.TimeoutForce })

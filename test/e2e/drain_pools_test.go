@@ -103,7 +103,13 @@ func TestARequestWaitsForASilentCanaryButNotForEver(t *testing.T) {
 	canary, other := s.nodes[0], s.nodes[1]
 	s.prioritize(canary, "1")
 	canary.StopAgent()
+	other.StopAgent()
 	s.askForVFs()
+	s.Eventually(func() error {
+		state := s.State(canary.Name)
+		return stage.Want(state.Generation > state.Status.ObservedGeneration, "the canary has no new spec")
+	})
+	other.StartAgent()
 	s.AwaitPhase(other.Name, sriovv1.PhaseSucceeded)
 	asked, admitted := s.Entries(other.Name, sriovv1.EventDrainRequested)[0], s.Entries(other.Name, sriovv1.EventDrainAdmitted)[0]
 	if waited := admitted.Time.Sub(asked.Time.Time); waited < 5*time.Second {

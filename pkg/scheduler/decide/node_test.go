@@ -240,6 +240,16 @@ func TestANewNodeDoesNotInheritTheDrainOfItsNamesake(t *testing.T) {
 	}
 }
 
+func TestRemovingTheMarkKeepsTheCordon(t *testing.T) {
+	f := newFixture(t, sriovv1.RequestDrain).admit()
+	delete(f.Node.Annotations, sriovv1.AnnotationCordonedBy)
+	f.expect("DrainComplete")
+	f.ask(sriovv1.RequestIdle)
+	if f.expect("DrainCancelled"); !f.Node.Spec.Unschedulable {
+		t.Error("the cordon was lifted")
+	}
+}
+
 func TestAnotherOperatorsDrainIsTakenOverWithItsCordon(t *testing.T) {
 	f := newFixture(t, sriovv1.RequestDrain, newPod("db", vfs))
 	f.State.Status.PendingChange, f.State.Annotations[sriovv1.AnnotationCurrentState], f.Node.Spec.Unschedulable = nil, "Draining", true

@@ -166,7 +166,9 @@ func (d *drain) remove(pod *workload.Pod, spent Spending) *sriovv1.JournalEntry 
 	refusal := about(pod, entry(sriovv1.EventEvictionRefused, sriovv1.CauseEvictionDenied, "The eviction of pod %s was refused: %.400s", pod.Key(), prose.Sentence(result.Message)))
 	if result.Refusal != "" && result.Refusal != sriovv1.CauseEvictionDenied {
 		refusal.Cause, refusal.PDB = result.Refusal, ruling.PDB
-		refusal.Message += " It is tried again when PodDisruptionBudget " + ruling.PDB + " changes." + ruling.Hint
+		if ruling.PDB != "" { // the cache may not have the budget yet
+			refusal.Message += " It is tried again when PodDisruptionBudget " + ruling.PDB + " changes." + ruling.Hint
+		}
 	}
 	return &refusal
 }

@@ -119,7 +119,12 @@ func (d *drain) wait() {
 			block.Pod == nil && current.Message != block.Message && block.Cause != sriovv1.CauseHalted && block.Cause != sriovv1.CauseUnavailableNodes) {
 			d.record(*block)
 		}
-	case current != nil && !verdict.Yields && (current.PDB == "" || !d.journal.BudgetCleared):
+	case current == nil:
+	case verdict.Yields:
+		if current.PDB == "" {
+			d.record(entry(sriovv1.EventDrainUnblocked, "", "No longer blocked. The node waits for running drains, which are using a PodDisruptionBudget that it needs."))
+		}
+	case current.PDB == "" || !d.journal.BudgetCleared:
 		// A budget opens and closes with every other drain of a rollout, so only its first opening is recorded.
 		d.record(entry(sriovv1.EventDrainUnblocked, "", "No longer blocked. The node waits for a slot in %s.", d.pool()))
 	}
