@@ -37,7 +37,7 @@ func TestEachBootToolGivesOneRebootAfterAFullDrain(t *testing.T) {
 	s.AwaitPolicy("net", sriovv1.ReasonApplied)
 	for i, node := range nodes {
 		s.Check(hasLayout(node, 0, "1500: vfio vfio"))
-		s.AwaitEvent(node.Name, sriovv1.EventPodEvicted, "plain-"+node.Name)
+		s.AwaitEvent(node.Name, sriovv1.EventPodEvicted, "plain-"+node.Name, "a reboot", "VFs 0-1 to vfio-pci")
 		s.AwaitEvent(node.Name, sriovv1.EventRebootStarted)
 		if args := node.Host.NextKernelArgs(); node.Host.Boots() != 2 || !slices.Equal(args, []string{"intel_iommu=on", "iommu=pt"}) || countWrites(node, tools[i]) != 1 {
 			t.Errorf("with %s: %d boots, arguments %q", tools[i], node.Host.Boots(), args)

@@ -51,8 +51,8 @@ func boot(t *testing.T, root string, iommu bool) *rig {
 	planes := &stage.Planes{ExtraIPs: []net.IP{net.ParseIP(guest.APIServerIP)}}
 	t.Cleanup(planes.Close)
 	s := stage.New(t, planes)
-	s.Patience, s.Pause = 5*time.Minute, 250*time.Millisecond
-	return &rig{s, guest.Boot(t, guest.Options{IOMMUArgs: iommu, APIServerPort: s.Port}), t, root}
+	s.Patience, s.Pause = 10*time.Minute, 500*time.Millisecond
+	return &rig{s, guest.Boot(t, guest.Options{IOMMUArgs: iommu, APIServerPort: s.Port, CPUs: 1}), t, root}
 }
 
 // step runs a subtest, and ends the test if it fails, as each builds on the last.

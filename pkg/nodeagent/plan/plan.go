@@ -169,6 +169,12 @@ func (p *planner) planPF(pf *sriovv1.InterfaceStatus) {
 		// Nothing new is written to a host that is about to reboot.
 		if p.Need == Reboot && (work.Kind == Change || work.Need == Drain) {
 			work.Need = Reboot
+			if wantsVFIO(want) && !canVFIO(pf) {
+				// The steps to vfio-pci can be planned only after the reboot, but they are what it is for.
+				rebooted := *pf
+				rebooted.IOMMU = true
+				work.Summary = summarize(want, pf, targetOf(want, &rebooted).steps(pf, func(int) bool { return false }))
+			}
 		}
 		p.Need = max(p.Need, work.Need)
 		p.Work = append(p.Work, *work)

@@ -169,7 +169,7 @@ func (g *Guest) own(elements ...string) string {
 }
 
 func (g *Guest) logTails(t testing.TB) {
-	const keep = 40
+	const keep = 10
 	for _, file := range []string{g.consolePath(), g.own("containerd.log"), g.own("kubelet.log")} {
 		if data, err := os.ReadFile(file); err == nil {
 			// GRUB's escape sequences would clear the reader's terminal.

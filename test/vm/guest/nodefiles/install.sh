@@ -9,3 +9,5 @@ cp containerd.toml /etc/containerd/config.toml
 install ../vf-cni /usr/lib/cni
 install kubelet /usr/bin
 install start.sh /etc/rc.local
+# The base system is too bare to have this link, which every real host has.
+[ -L /var/run ] || { rm -rf /var/run; ln -s /run /var/run; }
