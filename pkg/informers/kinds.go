@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/journal"
 	"github.com/sriov-sluice/sluice/pkg/workload"
 )
 
@@ -87,7 +88,7 @@ func (c Clients) Pods(node string) *Cache[*workload.Pod] {
 		selector = fields.OneTermNotEqualSelector("spec.nodeName", "")
 	}
 	return New(c.Kube.CoreV1().Pods(metav1.NamespaceAll), Options[*corev1.Pod, *workload.Pod]{
-		Example: &corev1.Pod{}, Reduce: workload.FromPod, FieldSelector: selector.String(),
+		Example: &corev1.Pod{}, Reduce: new(siblings).reduce, FieldSelector: selector.String(),
 		Index: func(pod *workload.Pod) string { return pod.NodeName },
 	})
 }
@@ -143,9 +144,26 @@ func (c Clients) Configs(namespace, name string) *Cache[*sriovv1.SriovOperatorCo
 
 // Drains caches every SriovNodeDrain, indexed by node.
 func (c Clients) Drains(namespace string) *Cache[*sriovv1.SriovNodeDrain] {
+	return c.drains(namespace, dropManagedFields)
+}
+
+// TrimmedDrains is Drains for the scheduler, which reads nothing of a past drain but when it ended.
+func (c Clients) TrimmedDrains(namespace string) *Cache[*sriovv1.SriovNodeDrain] {
+	return c.drains(namespace, trimDrain)
+}
+
+func (c Clients) drains(namespace string, reduce func(*sriovv1.SriovNodeDrain) *sriovv1.SriovNodeDrain) *Cache[*sriovv1.SriovNodeDrain] {
 	type drain = *sriovv1.SriovNodeDrain
 	return New(c.Sriov.SriovnetworkV1().SriovNodeDrains(namespace), Options[drain, drain]{
-		Example: &sriovv1.SriovNodeDrain{}, Reduce: dropManagedFields[drain],
-		Index: func(d drain) string { return d.Spec.NodeName },
+		Example: &sriovv1.SriovNodeDrain{}, Reduce: reduce, Index: func(d drain) string { return d.Spec.NodeName },
 	})
+}
+
+// trimDrain keeps only the last entry of a journal that has ended and has all its Events.
+func trimDrain(drain *sriovv1.SriovNodeDrain) *sriovv1.SriovNodeDrain {
+	status := &drain.Status
+	if n := len(status.Journal); n > 1 && journal.Finished(status.Phase) && status.Announced >= status.Journal[n-1].Seq {
+		status.Journal = slices.Clone(status.Journal[n-1:])
+	}
+	return dropManagedFields(drain)
 }
