@@ -140,7 +140,11 @@ func (s *situation) ask(m *move) (asked bool) {
 // takeBack withdraws the request, and drops the change once both sides have seen that.
 func (s *situation) takeBack(m *move) {
 	if m.Pending != nil {
-		m.Pending.Withdrawn, m.Pending.Holders = false, nil
+		// A request that still waits keeps its holders. Without them nothing would block it, and the
+		// node could be cordoned in the moment before the request goes.
+		if m.Pending.Withdrawn = false; s.Underway() || !s.Asking() {
+			m.Pending.Holders = nil
+		}
 	}
 	switch {
 	case s.Quiet():

@@ -134,7 +134,10 @@ func (r *Renderer) watch() {
 			r.Review()
 		}
 		r.nodes.Add(informers.Either(before, after).Name)
-		r.reportSoon()
+		// A report looks at every node, and a drain's annotations change nothing in it.
+		if informers.SpecChanged(before, after) || !equality.Semantic.DeepEqual(&before.Status, &after.Status) {
+			r.reportSoon()
+		}
 	})
 }
 
