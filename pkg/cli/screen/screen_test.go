@@ -1,8 +1,11 @@
 package screen
 
 import (
+	"io"
+	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -55,6 +58,30 @@ func TestNames(t *testing.T) {
 	} {
 		if got := Names(strings.Fields(names), 3); got != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestOnlyATerminalGetsColor(t *testing.T) {
+	terminal, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer terminal.Close()
+	for _, c := range []struct {
+		out           io.Writer
+		term, noColor string
+		want          Screen
+	}{
+		{terminal, "xterm", "", Screen{Width: 80, Height: 24, Color: true}},
+		{terminal, "xterm", "1", Screen{Width: 80, Height: 24}},
+		{terminal, "dumb", "", Screen{}},
+		{io.Discard, "xterm", "", Screen{}},
+	} {
+		t.Setenv("TERM", c.term)
+		t.Setenv("NO_COLOR", c.noColor)
+		if c.want.Out = c.out; For(c.out, 0) != c.want {
+			t.Errorf("TERM=%s NO_COLOR=%s: got %+v, want %+v", c.term, c.noColor, For(c.out, 0), c.want)
 		}
 	}
 }

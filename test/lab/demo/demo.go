@@ -70,13 +70,14 @@ func Run(ctx context.Context, home session.Home, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	blocked := plan.Pools[0].Blocked[0]
+	blocked, waves := plan.Pools[0].Blocked[0], plan.Pools[0].Waves
 	started := time.Now()
 	if err := d.roll(ctx, blocked); err != nil {
 		return err
 	}
 	took := time.Since(started)
-	if err := d.recount(ctx, blocked); err != nil {
+	// The last wave has the nodes with the most kinds of pod.
+	if err := d.recount(ctx, waves[len(waves)-1][0]); err != nil {
 		return err
 	}
 	return d.summarize(plan, before, took)

@@ -147,6 +147,7 @@ func (c *Client) mayWatch(ctx context.Context) error {
 		if resource.Group == corev1.GroupName {
 			namespace = metav1.NamespaceAll
 		}
+		// No object has and lacks a label, so none is sent.
 		watch, err := c.metadata.Resource(resource).Namespace(namespace).Watch(ctx, metav1.ListOptions{LabelSelector: "none,!none"})
 		if err != nil {
 			return c.Explain(err, "watch", resource.Resource)

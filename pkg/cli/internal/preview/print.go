@@ -16,7 +16,7 @@ import (
 // How much of each list is shown, but for -o wide.
 const (
 	shownGroups = 6
-	shownNames  = 4
+	shownNames  = 6
 	shownOwners = 4
 	shownWaves  = 5
 	shownPools  = 4
@@ -231,7 +231,7 @@ func (p printer) pods(group []*report.NodePlan) {
 	switch {
 	case len(pods) == 0:
 		p.item(screen.Cyan, label, "no pod")
-	case p.wide || len(pods) <= shownNames:
+	case p.wide || len(pods) <= shownOwners:
 		p.item(screen.Cyan, label, strings.Join(names, ", "))
 	default:
 		p.item(screen.Cyan, label, p.counts(owners))

@@ -18,7 +18,7 @@ import (
 
 const (
 	barWidth      = 24
-	shownNames    = 4
+	shownNames    = 6
 	shownBlockers = 3
 )
 

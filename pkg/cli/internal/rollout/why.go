@@ -227,7 +227,7 @@ func (e *explainer) explainBlock() {
 	case pod != "":
 		e.advise("To see the pod:", "kubectl describe pod -n %s %s", namespace, pod)
 	case cause == sriovv1.CausePaused:
-		e.advise("To go on:", "kubectl sluice resume %s", e.pool.Name)
+		e.advise("To resume it:", "kubectl sluice resume %s", e.pool.Name)
 	case cause == sriovv1.CauseHalted:
 		if tally, _ := e.admission(); len(tally.Failed) > 0 {
 			e.advise("To see the failure:", "kubectl sluice why %s", tally.Failed[0])
