@@ -61,6 +61,7 @@ func (c *Config) lead(ctx context.Context) error {
 	schemas := newSchemas(c.Clients, c.Namespace, c.Env.Log)
 	definitions := watchCRD(c.Clients.Dynamic, network.DefinitionCRD)
 	cluster := c.Clients.Cluster(c.Namespace)
+	cluster.Drains = c.Clients.TrimmedDrains(c.Namespace)
 	extraNICs := c.Clients.ConfigMap(c.Namespace, nicids.ConfigMapName)
 	pluginConfig := c.Clients.ConfigMap(c.Namespace, stockplugin.ConfigMapName)
 	if !schemas.start(ctx, &group) || cluster.Start(ctx, &group, extraNICs, pluginConfig, definitions) != nil {
