@@ -158,6 +158,13 @@ func TestAnAgentThatFallsSilentStrandsNoNode(t *testing.T) {
 	}
 }
 
+func TestAShortTimeoutDoesNotHurryTheAgent(t *testing.T) {
+	f := newFixture(t, sriovv1.RequestDrain, newPod("db", vfs)).admit()
+	f.pending().Withdrawn, f.Pools.Named[0].Timeout = false, time.Second
+	f.pass(DefaultPatience - time.Second)
+	f.expect("")
+}
+
 func TestADaemonSetPodWaitsForAllocatableToBeZero(t *testing.T) {
 	pod := newPod("router", vfs)
 	pod.Owner = "DaemonSet/router"

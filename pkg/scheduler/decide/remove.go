@@ -43,7 +43,7 @@ func (d *drain) clear(v victims) []holdUp {
 		case d.beganRemoving():
 			// An agent takes back its confirmation just before its request. That is worth no warning, but must not last.
 			holdUps = append(holdUps, holdUp{silent, d.journal.AdmittedAt})
-		case d.reached(d.journal.AdmittedAt.Add(min(d.Patience, d.pool().Timeout))):
+		case d.reached(d.journal.AdmittedAt.Add(d.Patience)):
 			hold(silent)
 		}
 		return holdUps
