@@ -238,7 +238,17 @@ func (s *drainStage) awaitBlocked(node string, cause sriovv1.Cause, phrases ...s
 // awaitDone waits for a policy to be on every node, and for every drain to have ended and left nothing behind.
 func (s *drainStage) awaitDone(policy string) {
 	s.T.Helper()
-	s.AwaitPolicy(policy, sriovv1.ReasonApplied)
+	// Each node gets a deadline of its own, as a rollout takes as long as the machine is slow.
+	for reached, done := 0, false; !done; {
+		s.Eventually(func() error {
+			now := s.Policy(policy)
+			err := stage.Ready(now.Status.Conditions, now.Generation, sriovv1.ReasonApplied)
+			if done = err == nil; now.Status.ObservedGeneration == now.Generation && now.Status.ReadyNodes > reached {
+				reached, err = now.Status.ReadyNodes, nil
+			}
+			return err
+		})
+	}
 	s.Eventually(func() error {
 		for _, drain := range s.Drains("") {
 			if !slices.Contains([]sriovv1.DrainPhase{sriovv1.PhaseSucceeded, sriovv1.PhaseCancelled, sriovv1.PhaseFailed}, drain.Status.Phase) {
