@@ -40,7 +40,7 @@ operator:
     requests: {cpu: 50m, memory: 128Mi}
 
 agent:
-  # The directory that holds the kubelet's device-plugins and pod-resources.
+  # The kubelet's --root-dir. Its device-plugins directory does not move with that.
   kubeletDir: /var/lib/kubelet
   # Ports on the host. Both are on loopback, unless monitoring.enabled moves the metrics to the node's address.
   metricsPort: 9760

@@ -39,7 +39,7 @@ spec:
         - name: config
           configMap: {name: device-plugin-config}
         - name: device-plugins
-          hostPath: {path: {{ printf "%s/device-plugins" .Values.agent.kubeletDir | quote }}}
+          hostPath: {path: /var/lib/kubelet/device-plugins} # whatever the kubelet's --root-dir
         - name: plugins-registry
           hostPath: {path: {{ printf "%s/plugins_registry" .Values.agent.kubeletDir | quote }}}
         - name: device-info
