@@ -1,9 +1,11 @@
 package nic
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -49,6 +51,14 @@ func (h *Host) SetNumVFs(ctx context.Context, pf string, count int) error {
 	if err == nil && have != count {
 		err = fmt.Errorf("%s enabled %d of the %d VFs asked for", pf, have, count)
 	}
+	if err != nil {
+		return err
+	}
+	// udev loads the VFs' driver only now. It need not come at all: a DPDK host may have banned it.
+	_, err = await(ctx, h.patience.Base/6, func() (bool, error) {
+		a := attributes{fs: h.kernel}
+		return a.target(devicePath(a.vfAddress(pf, count-1), "driver")) != "", nil
+	})
 	return err
 }
 
@@ -77,14 +87,14 @@ func explainCount(err error) error {
 
 // SetMTU sets a PF's MTU.
 func (h *Host) SetMTU(ctx context.Context, pf string, mtu int) error {
-	return h.change(ctx, pf, fmt.Sprintf("set the MTU of %s to %d", pf, mtu), 0, func() error {
+	return h.changeLink(ctx, pf, fmt.Sprintf("set the MTU of %s to %d", pf, mtu), func() error {
 		return h.onLink(pf, func(link Link) error { return h.kernel.SetMTU(link.Index, mtu) })
 	})
 }
 
 // SetUp brings a PF's link up. Nothing here ever sets one down.
 func (h *Host) SetUp(ctx context.Context, pf string) error {
-	return h.change(ctx, pf, "bring up "+pf, 0, func() error {
+	return h.changeLink(ctx, pf, "bring up "+pf, func() error {
 		return h.onLink(pf, func(link Link) error { return h.kernel.SetUp(link.Index) })
 	})
 }
@@ -95,7 +105,7 @@ func (h *Host) SetVFMTU(ctx context.Context, pf string, index, mtu int) error {
 	if err != nil {
 		return err
 	}
-	return h.change(ctx, pf, fmt.Sprintf("set the MTU of %s to %d", vfName(pf, index), mtu), 0, func() error {
+	return h.changeLink(ctx, pf, fmt.Sprintf("set the MTU of %s to %d", vfName(pf, index), mtu), func() error {
 		return h.kernel.SetMTU(link.Index, mtu)
 	})
 }
@@ -112,7 +122,7 @@ func (h *Host) PinMAC(ctx context.Context, pf string, index int) error {
 	if err != nil {
 		return err
 	}
-	return h.change(ctx, pf, "set the admin MAC of "+vfName(pf, index), 0, func() error {
+	return h.changeLink(ctx, pf, "set the admin MAC of "+vfName(pf, index), func() error {
 		return h.onLink(pf, func(link Link) error {
 			if macs, _ := h.kernel.AdminMACs(link.Index); macs[index] != "" && macs[index] != NoMAC {
 				return nil
@@ -128,6 +138,21 @@ func (h *Host) PinMAC(ctx context.Context, pf string, index int) error {
 func (h *Host) change(ctx context.Context, pf, what string, vfs int, fn func() error) error {
 	_, err := exclusive(ctx, h, pf, what, h.patience.For(vfs), func() (struct{}, error) { return struct{}{}, fn() })
 	return err
+}
+
+// changeLink is change for netlink calls, which drivers refuse for a moment while a PF or VF resets.
+func (h *Host) changeLink(ctx context.Context, pf, what string, fn func() error) error {
+	return h.insist(ctx, func() error { return h.change(ctx, pf, what, 0, fn) }, syscall.EAGAIN, syscall.EBUSY)
+}
+
+// insist repeats try for as long as it fails with one of the passing errors, within the host's patience.
+func (h *Host) insist(ctx context.Context, try func() error, passing ...error) error {
+	var last error
+	_, err := await(ctx, h.patience.Base, func() (bool, error) {
+		last = try()
+		return !slices.ContainsFunc(passing, func(err error) bool { return errors.Is(last, err) }), nil
+	})
+	return cmp.Or(err, last)
 }
 
 func (h *Host) onLink(address string, fn func(Link) error) error {

@@ -190,6 +190,9 @@ func (h *Host) RDMA(address string) (RDMA, error) {
 	if len(verbs) > 0 {
 		mad, _ := a.entries(devicePath(address, "infiniband_mad"))
 		rdma.Devices = slices.Concat(verbs, mad)
+		if _, loaded := a.entries("class/misc/rdma_cm"); loaded {
+			rdma.Devices = append(rdma.Devices, "rdma_cm")
+		}
 	}
 	return rdma, a.err
 }

@@ -7,6 +7,8 @@ import (
 	"path"
 )
 
+var errNoDriver = errors.New("no driver took it; the kernel log says why")
+
 // HasVFIO reports whether the vfio-pci driver is loaded.
 func (h *Host) HasVFIO() bool {
 	_, err := h.kernel.ReadDir(path.Join(pciDrivers, DriverVFIO))
@@ -33,7 +35,9 @@ func isKernelDriver(driver string) bool {
 }
 
 func (h *Host) bindKernel(ctx context.Context, pf string, index int, keep func(driver string) bool) error {
-	if err := h.bind(ctx, pf, index, "", keep); err != nil {
+	// udev may still be loading the driver.
+	bind := func() error { return h.bind(ctx, pf, index, "", keep) }
+	if err := h.insist(ctx, bind, errNoDriver); err != nil {
 		return err
 	}
 	_, err := h.awaitLink(ctx, pf, index)
@@ -57,7 +61,8 @@ func (h *Host) bind(ctx context.Context, pf string, index int, override string, 
 		if err := h.kernel.WriteFile(devicePath(vf, "driver_override"), override+"\n"); err != nil {
 			return err
 		}
-		if driver != "" {
+		// A driver that was loading may have taken the VF just before the override.
+		if driver = a.target(devicePath(vf, "driver")); driver != "" {
 			if err := h.kernel.WriteFile(path.Join(pciDrivers, driver, "unbind"), vf); err != nil {
 				return err
 			}
@@ -70,7 +75,7 @@ func (h *Host) bind(ctx context.Context, pf string, index int, override string, 
 		case a.err != nil:
 			return a.err
 		case driver == "":
-			return errors.New("no driver took it; the kernel log says why")
+			return errNoDriver
 		case override != "" && driver != override, override == "" && !isKernelDriver(driver):
 			return fmt.Errorf("%s took it instead", driver)
 		}

@@ -44,9 +44,9 @@ type Patience struct {
 	PerVF time.Duration // added for each VF of the PF
 }
 
-// DefaultPatience suits the slowest known driver: i40e takes 22 s for 64 VFs.
+// DefaultPatience is generous, as an overrun leaves a node fenced: i40e takes 22 s for 64 VFs.
 func DefaultPatience() Patience {
-	return Patience{Base: 30 * time.Second, PerVF: time.Second}
+	return Patience{Base: 30 * time.Second, PerVF: 3 * time.Second}
 }
 
 // For is the deadline of an operation on a PF with that many VFs.

@@ -3,6 +3,7 @@ package nic_test
 import (
 	"errors"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -56,6 +57,26 @@ func TestTheDeadlineGrowsWithTheCount(t *testing.T) {
 			time.Sleep(time.Minute)
 			if card := cards.Read(t.Context(), pf); len(card.VFs) != count {
 				t.Errorf("once the write has returned: %+v", card)
+			}
+		})
+	}
+}
+
+func TestARefusalDuringAResetIsWaitedOutButNotForEver(t *testing.T) {
+	for reset, want := range map[time.Duration]error{3 * time.Second: nil, time.Hour: syscall.EAGAIN} {
+		synctest.Test(t, func(t *testing.T) {
+			host := simhost.New(simhost.Config{Cards: []simhost.Card{{Name: "pf"}}})
+			over := time.Now().Add(reset)
+			host.Intercept(func(op simhost.Op) error {
+				if op.Write && strings.HasPrefix(op.What, "adminmac") && time.Now().Before(over) {
+					return syscall.EAGAIN
+				}
+				return nil
+			})
+			cards, pf := nic.NewHost(host.Kernel(), nic.DefaultPatience()), simhost.Address(0)
+			err := errors.Join(cards.SetNumVFs(t.Context(), pf, 1), cards.PinMAC(t.Context(), pf, 0))
+			if pinned := host.PF(0).VFs[0].AdminMAC != nic.NoMAC; !errors.Is(err, want) || pinned != (want == nil) {
+				t.Errorf("with a reset of %s: %v, pinned: %v", reset, err, pinned)
 			}
 		})
 	}

@@ -6,6 +6,7 @@
 package nodeagent
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 	"sync"
@@ -35,8 +36,8 @@ type Config struct {
 
 	Cards   *nic.Host
 	Machine host.Machine
-	// KubeletDir holds the kubelet's device-plugins and pod-resources directories.
-	KubeletDir string
+	// KubeletDir holds the kubelet's pod-resources directory, and device-plugins too unless PluginDir is set.
+	KubeletDir, PluginDir string
 
 	// AnyCard lifts the list of supported cards.
 	AnyCard bool
@@ -124,7 +125,7 @@ func Run(ctx context.Context, config Config) {
 		appliedAt:  time.Now(),
 		shownAt:    time.Now(),
 	}
-	a.plugin = deviceplugin.New(filepath.Join(config.KubeletDir, "device-plugins"), config.Machine, a.log)
+	a.plugin = deviceplugin.New(cmp.Or(config.PluginDir, filepath.Join(config.KubeletDir, "device-plugins")), config.Machine, a.log)
 
 	var group sync.WaitGroup
 	defer group.Wait()

@@ -43,6 +43,7 @@ Environment:
 				Namespace: flags.Namespace, NodeName: node, ResourcePrefix: flags.ResourcePrefix, Timing: DefaultTiming(),
 				Cards:   nic.NewHost(nic.NewLinux(filepath.Join(root, "sys"), filepath.Join(root, "dev")), nic.DefaultPatience()),
 				Machine: host.Root(root), KubeletDir: filepath.Join(root, kubeletDir),
+				PluginDir: filepath.Join(root, "/var/lib/kubelet/device-plugins"), // whatever the kubelet's --root-dir
 			}
 			if config.AnyCard, err = process.BoolEnv("DEV_MODE"); err != nil {
 				return err
@@ -62,6 +63,6 @@ Environment:
 	flags.Bind(command.Flags())
 	command.Flags().StringVar(&node, "node-name", os.Getenv("NODE_NAME"), "name of this Node [$NODE_NAME]")
 	command.Flags().StringVar(&root, "host-root", "/", "where the host's root directory is mounted")
-	command.Flags().StringVar(&kubeletDir, "kubelet-dir", "/var/lib/kubelet", "the directory on the host that holds the kubelet's device-plugins and pod-resources")
+	command.Flags().StringVar(&kubeletDir, "kubelet-dir", "/var/lib/kubelet", "the kubelet's --root-dir on the host")
 	return command
 }

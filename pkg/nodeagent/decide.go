@@ -1,6 +1,7 @@
 package nodeagent
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -105,12 +106,16 @@ func (s *situation) begin(m *move) {
 	case s.Underway():
 		m.Waiting, m.Queued = "the drainer to release the node", true
 	case s.Plan.Need == plan.Nothing:
-	case s.Status.Host.KubeletError != "":
-		m.Waiting = "the kubelet: " + s.Status.Host.KubeletError
+	case s.kubeletSilence() != "":
+		m.Waiting = s.kubeletSilence()
 	case slices.ContainsFunc(s.Plan.Gated(), func(w plan.Work) bool { return slices.Contains(s.Unsettled, w.PF.PciAddress) && w.Kind == plan.Repair }):
 	default:
-		m.Pending = plan.Request(s.Input, &s.Plan)
-		m.Pending.ID = s.NewID
+		// A drain that could not be used would only keep the node out of service.
+		needed := plan.Request(s.Input, &s.Plan)
+		if m.Waiting = cmp.Or(s.unseen(needed), s.usedOutsidePods(needed)); m.Waiting != "" {
+			return
+		}
+		m.Pending, needed.ID = needed, s.NewID
 		s.ask(m)
 		m.Again = s.DisableDrain
 	}
@@ -172,8 +177,10 @@ func (s *situation) release(m *move) {
 // pursue takes a change from request to grant, and applies it.
 func (s *situation) pursue(m *move) {
 	p := m.Pending
-	doubt := s.doubt()
-	if !p.Applying && doubt == "" && !s.refresh(p) {
+	unseen := s.unseen(p)
+	doubt := cmp.Or(unseen, s.kubeletSilence())
+	// Once pods may have been evicted, a doubt is waited out rather than have them evicted twice.
+	if !p.Applying && (unseen != "" && !p.Withdrawn || doubt == "" && !s.refresh(p)) {
 		s.takeBack(m)
 		return
 	}
@@ -199,8 +206,14 @@ func (s *situation) pursue(m *move) {
 	}
 	m.Forced = undrained || p.Reboot && s.SingleNode
 	granted := asked && s.Progress == sriovv1.ProgressComplete && (s.External || s.Granted == p.ID)
+	var changed []string
+	for _, pf := range p.PFs {
+		changed = append(changed, pf.PciAddress)
+	}
 	switch {
-	case s.Outcome != nil && (s.Latched || len(s.Plan.Problems) > 0): // stuck
+	case s.Outcome != nil && s.Latched: // stuck
+	case s.Outcome != nil && slices.ContainsFunc(s.Plan.Problems, func(problem plan.Problem) bool { return slices.Contains(changed, problem.PF) }):
+		m.Waiting, m.Queued = "a spec that can be applied to the PFs that are stuck", true
 	case !granted && !undrained:
 		m.Waiting, m.Queued = "the drain to complete: "+p.Summary, true
 	case doubt != "":
@@ -216,15 +229,36 @@ func (s *situation) pursue(m *move) {
 	}
 }
 
-// doubt says why the pending change can be neither applied nor dropped just now.
-func (s *situation) doubt() string {
+// unseen says what cannot be read of the PFs that a change concerns, or is empty.
+func (s *situation) unseen(p *sriovv1.PendingChange) string {
 	for _, unknown := range s.Plan.Unknown {
-		if unknown.Unseen && plan.Concerns(s.Pending, unknown.PF) {
+		if unknown.Unseen && plan.Concerns(p, unknown.PF) {
 			return "a clear view of the host: " + unknown.Message
 		}
 	}
+	return ""
+}
+
+func (s *situation) kubeletSilence() string {
 	if err := s.Status.Host.KubeletError; err != "" {
 		return "the kubelet: " + err
+	}
+	return ""
+}
+
+// usedOutsidePods names a VF that the change's drain would not free, or is empty. A full drain may free any.
+func (s *situation) usedOutsidePods(p *sriovv1.PendingChange) string {
+	if p.Reboot || s.External || s.DisableDrain {
+		return ""
+	}
+	for pf, vf := range plan.Disturbed(s.Status, p) {
+		if vf.Busy == "" || vf.Assigned != "" {
+			continue
+		}
+		one := &sriovv1.PendingChange{PFs: []sriovv1.PendingPF{{PciAddress: pf.PciAddress, VFs: []int{vf.VfID}}}}
+		if len(plan.Holders(s.Input, one)) == 0 {
+			return s.occupied(one, false) + ", and no pod holds it"
+		}
 	}
 	return ""
 }

@@ -42,7 +42,7 @@ func (a *agent) offer(v *view, m move) offered {
 			result.problems = append(result.problems, *problem)
 		}
 	}
-	result.lagging = lagging(offer, v.node)
+	result.lagging = lagging(offer, m.Pending, v.node)
 	result.shown = result.lagging == ""
 
 	if v.config.DevicePlugin == sriovv1.DevicePluginExternal {
@@ -103,8 +103,13 @@ func (a *agent) offerPF(offer deviceplugin.Offer, pf *sriovv1.InterfaceStatus, b
 }
 
 // lagging names a resource whose allocatable count on the Node differs from the offer, or is empty.
-func lagging(offer deviceplugin.Offer, node *corev1.Node) string {
-	for _, resource := range slices.Sorted(maps.Keys(offer)) {
+// One that the change has removed counts too: pods would be bound for it, and fail. change may be nil.
+func lagging(offer deviceplugin.Offer, change *sriovv1.PendingChange, node *corev1.Node) string {
+	resources := slices.Sorted(maps.Keys(offer))
+	if change != nil {
+		resources = append(resources, change.Resources...)
+	}
+	for _, resource := range resources {
 		var healthy int64
 		for _, device := range offer[resource] {
 			if device.Healthy {

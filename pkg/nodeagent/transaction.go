@@ -90,8 +90,11 @@ func (t *transaction) each(fn func(*plan.Work) error) (failed []string, first er
 
 func (t *transaction) forward(ctx context.Context, w *plan.Work) error {
 	address := w.PF.PciAddress
-	if err := host.SaveRecord(t.machine, address, w.Claim()); err != nil {
-		return err
+	// A bare claim has its PF reset when the policy goes, which must not happen to someone else's VFs.
+	if w.Want == nil || !w.Want.ExternallyManaged {
+		if err := host.SaveRecord(t.machine, address, w.Claim()); err != nil {
+			return err
+		}
 	}
 	if w.Want != nil {
 		if !w.Want.ExternallyManaged {

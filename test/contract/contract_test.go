@@ -58,9 +58,13 @@ func (s suite) discovery(t *testing.T) {
 
 func (s suite) creating(t *testing.T) {
 	must(t, s.SetNumVFs(t.Context(), pf, 2))
-	if s.read(t).Up {
-		t.Error("creating VFs brought the PF up")
+	if card := s.read(t); card.Up || card.VFs[1].Driver != "" {
+		t.Errorf("creating VFs brought the PF up, or found a driver: %+v", card)
 	}
+	loaded := make(chan error, 1)
+	time.AfterFunc(100*time.Millisecond, func() { loaded <- s.load("igbvf") }) // as udev does
+	must(t, s.BindKernel(t.Context(), pf, 1))
+	must(t, <-loaded)
 	must(t, s.SetNumVFs(t.Context(), pf, 0))
 	must(t, s.Host.SetUp(t.Context(), pf))
 	must(t, s.SetNumVFs(t.Context(), pf, 2))
@@ -130,7 +134,7 @@ func (s suite) vfio(t *testing.T) {
 		t.Errorf("with no driver the VF is %+v", vf)
 	}
 
-	s.loadVFIO()
+	must(t, s.load(nic.DriverVFIO))
 	must(t, s.BindVFIO(t.Context(), pf, 0))
 	expect := func(open bool) nic.VF {
 		t.Helper()

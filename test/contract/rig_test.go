@@ -24,7 +24,8 @@ const (
 // rig is a kernel, and what a test does to it behind pkg/nic's back.
 type rig struct {
 	nic.Kernel
-	loadVFIO func()
+	// load loads a module. Neither igbvf nor vfio-pci is loaded at first.
+	load func(module string) error
 	// take moves a VF's interface into another namespace, or opens it through vfio, until release is called.
 	take func(vf nic.VF) (release func())
 }
@@ -33,13 +34,13 @@ func newRig(t *testing.T) rig {
 	if *holder != "" {
 		return kernelRig(t)
 	}
-	card := simhost.Card{Name: pfName, DeviceID: "10c9", VFDeviceID: "10ca", Driver: "igb", VFDriver: "igbvf", TotalVFs: 7, NUMANode: -1}
+	card := simhost.Card{Name: pfName, DeviceID: "10c9", VFDeviceID: "10ca", Driver: "igb", VFDriver: "igbvf", TotalVFs: 7, NUMANode: -1, NoVFDriver: true}
 	routed := card
 	routed.Name, routed.DefaultRoute = routedPFName, true
 	host := simhost.New(simhost.Config{Cards: []simhost.Card{card, routed}})
 	return rig{
-		Kernel:   host.Kernel(),
-		loadVFIO: func() { must(t, host.Machine().Run(t.Context(), "modprobe", nic.DriverVFIO)) },
+		Kernel: host.Kernel(),
+		load:   func(module string) error { return host.Machine().Run(t.Context(), "modprobe", module) },
 		take: func(vf nic.VF) func() {
 			host.Hold("test", vf.Address)
 			return func() { host.Release("test") }
@@ -54,14 +55,15 @@ func kernelRig(t *testing.T) rig {
 			t.Fatalf("%s: %v: %s", line, err, output)
 		}
 	}
+	run("modprobe -r igbvf")
 	// Stacked, as the default route of a real node often is.
 	run("ip link set " + routedPFName + " up")
 	run("ip link add link " + routedPFName + " name uplink up type vlan id 5")
 	run("ip route add default dev uplink")
 	t.Cleanup(func() { run("ip link del uplink") })
 	return rig{
-		Kernel:   nic.NewLinux("/sys", "/dev"),
-		loadVFIO: func() { run("modprobe " + nic.DriverVFIO) },
+		Kernel: nic.NewLinux("/sys", "/dev"),
+		load:   func(module string) error { return exec.CommandContext(t.Context(), "modprobe", module).Run() },
 		take: func(vf nic.VF) func() {
 			if vf.Driver != nic.DriverVFIO {
 				run("ip netns add pod")

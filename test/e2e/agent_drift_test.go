@@ -105,9 +105,10 @@ func TestTheAgentWaitsForAVFThatAForceDeletedPodStillHas(t *testing.T) {
 			s.Roll("net", func(spec *policySpec) { spec.NumVfs, spec.DeviceType = 2, deviceType })
 			vf := node.Host.PF(0).VFs[1].Address
 			s.RunPod("holder", node.Name, append(holding(node, "net", 1), stage.Annotated(kubelet.StopDelayAnnotation, "1h"))...)
-			s.Check(s.Kube.CoreV1().Pods(s.Namespace).Delete(t.Context(), "holder", *metav1.NewDeleteOptions(0)))
-
 			s.SetPolicy("net", stage.VFs(3))
+			s.AwaitEvent(node.Name, sriovv1.EventPodEvicted)
+
+			s.Check(s.Kube.CoreV1().Pods(s.Namespace).Delete(t.Context(), "holder", *metav1.NewDeleteOptions(0)))
 			s.AwaitPhase(node.Name, sriovv1.PhaseDrained)
 			s.AwaitState(node.Name, sriovv1.ReasonProgressing, "VF 1", vf, why)
 			node.Host.Release(node.Host.PF(0).VFs[1].HeldBy)

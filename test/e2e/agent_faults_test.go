@@ -250,6 +250,11 @@ func TestAFailedRollbackKeepsTheFenceAndShowsTheFirstError(t *testing.T) {
 	s := operated(t)
 	node := oneHost(s, simhost.Config{})
 	s.Roll("net", stage.VFs(2))
+	// A problem on another PF must not keep this one stuck.
+	s.SetPolicy("other", func(spec *policySpec) {
+		spec.NicSelector.PfNames, spec.ESwitchMode = []string{lab.PF1}, sriovv1.ESwitchSwitchdev
+	})
+	s.AwaitState(node.Name, sriovv1.ReasonUnsupported)
 	var failures atomic.Int64
 	node.Host.Intercept(func(op simhost.Op) error {
 		if op.Write && strings.Contains(op.What, "sriov_numvfs") && !strings.HasSuffix(op.What, " 0") {

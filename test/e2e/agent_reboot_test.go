@@ -79,13 +79,19 @@ func TestAKernelArgumentThatIsIgnoredGetsOneReboot(t *testing.T) {
 	})
 }
 
-func TestAHostWithNoBootToolFailsWithoutADrain(t *testing.T) {
-	s := operated(t)
-	node := oneHost(s, simhost.Config{NoIOMMU: true, BootTool: "none"})
-	s.SetPolicy("net", vfioPolicy)
-	s.AwaitPolicy("net", sriovv1.ReasonCannotBeMet, "none of grubby, rpm-ostree and update-grub", "intel_iommu=on")
-	if s.Check(neverDrained(s)); len(node.Host.Writes()) > 0 {
-		t.Errorf("the host was written to: %q", node.Host.Writes())
+func TestAHostThatNoRebootCanHelpFailsWithoutADrain(t *testing.T) {
+	for advice, host := range map[string]simhost.Config{
+		"none of grubby, rpm-ostree and update-grub": {NoIOMMU: true, BootTool: "none"}, "in the firmware": {NoDMAR: true},
+	} {
+		t.Run(advice, func(t *testing.T) {
+			s := operated(t)
+			node := oneHost(s, host)
+			s.SetPolicy("net", vfioPolicy)
+			s.AwaitPolicy("net", sriovv1.ReasonCannotBeMet, "needs an IOMMU", advice)
+			if s.Check(neverDrained(s)); len(node.Host.Writes()) > 0 {
+				t.Errorf("the host was written to: %q", node.Host.Writes())
+			}
+		})
 	}
 }
 

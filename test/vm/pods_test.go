@@ -110,14 +110,21 @@ func (r *rig) tinkering() {
 }
 
 func (r *rig) daemonSet() {
-	r.SetPool("all", func(spec *sriovv1.SriovNetworkPoolConfigSpec) { spec.Drain.Fence = sriovv1.FenceDevices })
+	pause := func(paused bool) {
+		r.SetPool("all", func(spec *sriovv1.SriovNetworkPoolConfigSpec) {
+			spec.Drain.Fence, spec.Drain.Paused = sriovv1.FenceDevices, paused
+		})
+	}
+	pause(true)
 	r.Roll("net", func(spec *policySpec) { spec.ResourceName = "daemon" })
 	old := r.RunDaemonSet("holder", 1, stage.WithVF("daemon"), workload())[0]
 	bystander := &r.RunDaemonSet("bystander", 1, workload())[0]
+	r.SetPolicy("net", stage.VFs(3))
+	r.AwaitPhase(node, sriovv1.PhaseBlocked)
 	// Someone else's hold on the other VF keeps the drain open for as long as the test needs.
 	r.shell(`ip netns add other; set -- /sys/class/net/%s/device/virtfn*/net/*; ip link set "${1##*/}" netns other`, guest.PF1)
 
-	r.SetPolicy("net", stage.VFs(3))
+	pause(false)
 	r.AwaitEvent(node, sriovv1.EventDaemonSetPodRemoved, old.Name)
 	r.AwaitState(node, sriovv1.ReasonProgressing, "is in another network namespace")
 	r.RunDeployment("no-vf", 1, workload())

@@ -35,14 +35,16 @@ func (p *planner) planKernel() {
 		if !wantsVFIO(p.wanted[pf.PciAddress]) || canVFIO(pf) {
 			continue
 		}
-		args := []string{kernelargs.IOMMU + "=pt"}
-		if host.IntelIOMMU {
-			args = slices.Insert(args, 0, kernelargs.IntelIOMMU+"=on")
-		}
+		const hint = "; enable VT-d or AMD-Vi in the firmware"
 		gap := fmt.Sprintf("vfio-pci on PF %s needs an IOMMU, and found none", Name(pf))
-		if !p.require(pf.PciAddress, args, gap, "; enable VT-d or AMD-Vi in the firmware") {
-			delete(p.wanted, pf.PciAddress)
+		switch {
+		case !host.IntelIOMMU && host.ReadError == "":
+			// Only Intel's IOMMU is off until an argument turns it on, so no reboot would help.
+			p.Problems = append(p.Problems, Problem{PF: pf.PciAddress, Reason: sriovv1.ReasonCannotBeMet, Message: gap + hint + ", and remove any kernel argument that turns it off"})
+		case p.require(pf.PciAddress, []string{kernelargs.IntelIOMMU + "=on", kernelargs.IOMMU + "=pt"}, gap, hint):
+			continue
 		}
+		delete(p.wanted, pf.PciAddress)
 	}
 	// An unset rdmaMode asks for nothing: it cannot be told from a spec that is yet to be rendered.
 	if want, have := p.Spec.System.RdmaMode, p.Status.System.RdmaMode; want != "" && want != have {

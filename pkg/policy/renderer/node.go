@@ -26,8 +26,12 @@ func (r *Renderer) syncNode(ctx context.Context, name string) error {
 	}
 	if node == nil || !policy.Managed(node.Labels, rules.Config) {
 		// The agent is needed until its drain ends.
-		if node != nil && !protocol.Read(node, state).Quiet() && node.Labels[sriovv1.LabelAgent] != "" {
-			return nil
+		if exchange := protocol.Read(node, state); node != nil && !exchange.Quiet() && node.Labels[sriovv1.LabelAgent] != "" {
+			if state == nil || exchange.Underway() {
+				return nil
+			}
+			// An empty spec changes nothing, so the agent takes back a request that is still waiting.
+			return r.update(ctx, node, state, sriovv1.SriovNetworkNodeStateSpec{}, "")
 		}
 		if err := r.label(ctx, node, ""); err != nil {
 			return err

@@ -33,6 +33,8 @@ type Card struct {
 	DefaultRoute bool
 	// LinkDelay is how long after one VF's interface the next appears.
 	LinkDelay time.Duration
+	// NoVFDriver leaves VFs without their driver until it is loaded with modprobe, as udev would.
+	NoVFDriver bool
 	// Shortfall is how many VFs fewer than asked the driver enables.
 	Shortfall int
 }
@@ -42,6 +44,8 @@ type Config struct {
 	Cards []Card
 	// NoIOMMU leaves the IOMMU off unless the kernel is booted with intel_iommu=on.
 	NoIOMMU bool
+	// NoDMAR turns the IOMMU off in the firmware.
+	NoDMAR bool
 	// IgnoresKernelArgs makes kernel arguments have no effect.
 	IgnoresKernelArgs bool
 	// BootTool is grubby, rpm-ostree, update-grub (the default) or "none".

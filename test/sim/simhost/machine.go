@@ -1,6 +1,7 @@
 package simhost
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -28,7 +29,9 @@ func (h *Host) file(name string) (data []byte, exists bool) {
 			return []byte("N\n"), true
 		}
 		return []byte("Y\n"), true
-	case "/sys/firmware/acpi/tables/DMAR", "/usr/sbin/modprobe", "/usr/sbin/reboot", "/usr/sbin/" + h.config.BootTool:
+	case "/sys/firmware/acpi/tables/DMAR":
+		return nil, !h.config.NoDMAR
+	case "/usr/sbin/modprobe", "/usr/sbin/reboot", "/usr/sbin/" + h.config.BootTool:
 		return nil, true
 	case "/run/ostree-booted":
 		return nil, h.config.BootTool == "rpm-ostree"
@@ -80,6 +83,11 @@ func (m Machine) Run(_ context.Context, program string, args ...string) error {
 		switch name {
 		case "modprobe":
 			h.modules[args[0]] = true
+			for _, d := range h.devices {
+				if cmp.Or(d.override, d.pf.card.VFDriver) == args[0] {
+					h.probe(d, 0)
+				}
+			}
 		case "reboot":
 			if h.config.OnReboot != nil {
 				go h.config.OnReboot()

@@ -43,7 +43,7 @@ func (d *device) visible() *link {
 }
 
 func (h *Host) iommu() bool {
-	return !h.config.NoIOMMU || !h.config.IgnoresKernelArgs && slices.Contains(h.args, "intel_iommu=on")
+	return !h.config.NoDMAR && (!h.config.NoIOMMU || !h.config.IgnoresKernelArgs && slices.Contains(h.args, "intel_iommu=on"))
 }
 
 func (d *device) group() string {
@@ -156,6 +156,8 @@ func (h *Host) entries(path string) (names []string, exists bool) {
 		return slices.Collect(maps.Keys(h.devices)), true
 	case path == "bus/pci/drivers/"+vfio:
 		return nil, h.modules[vfio]
+	case path == "class/misc/rdma_cm":
+		return nil, true
 	case strings.HasPrefix(path, "class/net/"):
 		if p := h.named(strings.TrimPrefix(path, "class/net/")); p != nil && p.card.DefaultRoute {
 			return []string{"upper_bond0"}, true
@@ -268,7 +270,7 @@ func (h *Host) probe(vf *device, delay time.Duration) {
 	case vf.driver != "":
 	case driver == vfio && h.modules[vfio] && h.iommu():
 		vf.driver = vfio
-	case driver == vf.pf.card.VFDriver:
+	case driver == vf.pf.card.VFDriver && (!vf.pf.card.NoVFDriver || h.modules[driver]):
 		mac := vf.adminMAC
 		if mac == nic.NoMAC {
 			mac = ""

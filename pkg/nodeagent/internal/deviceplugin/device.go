@@ -61,7 +61,7 @@ func (d Device) describe() (info envInfo, nodes []string) {
 	}
 	if len(d.RDMA.Devices) > 0 {
 		info.RDMA = map[string]string{}
-		for _, name := range append(slices.Clone(d.RDMA.Devices), "rdma_cm") {
+		for _, name := range d.RDMA.Devices {
 			info.RDMA[strings.TrimRight(name, "0123456789")] = rdmaDir + name
 			nodes = append(nodes, rdmaDir+name)
 		}
