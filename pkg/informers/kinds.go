@@ -93,12 +93,11 @@ func (c Clients) Pods(node string) *Cache[*workload.Pod] {
 	})
 }
 
-// Budgets caches PodDisruptionBudgets, indexed by namespace.
+// Budgets caches PodDisruptionBudgets.
 func (c Clients) Budgets() *Cache[*policyv1.PodDisruptionBudget] {
 	type budget = *policyv1.PodDisruptionBudget
 	return New(c.Kube.PolicyV1().PodDisruptionBudgets(metav1.NamespaceAll), Options[budget, budget]{
 		Example: &policyv1.PodDisruptionBudget{}, Reduce: dropManagedFields[budget],
-		Index: func(pdb budget) string { return pdb.Namespace },
 	})
 }
 

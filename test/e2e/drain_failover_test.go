@@ -142,7 +142,8 @@ func TestKillingTheOperatorAtEveryWriteLosesNothing(t *testing.T) {
 			}
 			t.Logf("killed %d operators", len(deaths))
 			for _, resource := range []string{"/sriovnodedrains", "/configmaps", "/nodes/", "/sriovnetworknodestates/", "/events"} {
-				if !slices.ContainsFunc(deaths, func(write string) bool { return strings.Contains(write, resource) }) {
+				// Which write is refused is a race between the loops. Those that land are all of them.
+				if lands && !slices.ContainsFunc(deaths, func(write string) bool { return strings.Contains(write, resource) }) {
 					t.Errorf("no operator died at a write to %s: %q", resource, deaths)
 				}
 			}

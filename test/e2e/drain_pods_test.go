@@ -90,20 +90,21 @@ func TestAStaticHolderBlocksBeforeTheCordon(t *testing.T) {
 	s.wantRemoved("node-00", sriovv1.EventPodEvicted, "ordinary")
 }
 
-func TestAPodThatKeepsComingBackIsNamedAndLeftAlone(t *testing.T) {
+func TestAPodThatDefiesTheCordonDoesNotHoldUpAReboot(t *testing.T) {
 	s := newDrainStage(t, drainSetup{nodes: 2})
 	slow := s.RunPod("slow", "node-00", drainLingers())
 	s.RunDeployment("limpet", 1, func(pod *corev1.PodTemplateSpec) { pod.Spec.NodeName = "node-00" })
 	s.askForReboot()
-	s.awaitEntry("node-00", sriovv1.EventDrainBlocked, sriovv1.CausePodReturns, s.Namespace+"/limpet-")
+	evictions := func() error {
+		evicted := s.removed("node-00", sriovv1.EventPodEvicted)
+		return stage.Want(strings.Count(evicted, "limpet") == 2, "evicted %s", evicted)
+	}
+	s.Eventually(evictions)
 	last := s.AwaitRunning("limpet", 1)[0]
 	s.letGo(slow)
-	s.Holds(drainSpell, func() error { return s.Untouched(&last) })
-	if evicted := s.removed("node-00", sriovv1.EventPodEvicted); strings.Count(evicted, "limpet") != 3 || s.nodes[0].Host.Boots() != 1 {
-		t.Errorf("evicted %s, and booted %d times", evicted, s.nodes[0].Host.Boots())
-	}
-	s.Check(s.Kube.AppsV1().Deployments(s.Namespace).Delete(t.Context(), "limpet", metav1.DeleteOptions{}))
 	s.awaitDone("dpdk")
+	s.Check(evictions())
+	s.Eventually(func() error { return s.Untouched(&last) })
 }
 
 func TestAPodOnADeadKubeletIsNeverPresumedGone(t *testing.T) {

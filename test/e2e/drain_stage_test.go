@@ -103,7 +103,7 @@ func (s *drainStage) follow() {
 			*history = append(*history, next)
 		}
 	}
-	nodes, states := s.Clients.Nodes(informers.All), s.Clients.States(lab.Namespace)
+	nodes, states := s.Nodes(informers.All), s.States(lab.Namespace)
 	nodes.OnChange(func(before, after *corev1.Node) {
 		note(&s.cordoned, informers.Either(before, after).Name, after != nil && after.Spec.Unschedulable)
 	})

@@ -120,8 +120,8 @@ type admission struct {
 	out *Admission
 	// spent is what admitted drains are about to take from each budget.
 	spent Spending
-	// landings counts the nodes that can take pods.
-	landings int
+	// landings are the nodes that can take pods, now or after their drains.
+	landings []*Member
 }
 
 func (a *admission) wake(at time.Time) { a.out.Wake = loop.Earliest(a.out.Wake, at) }
@@ -163,8 +163,8 @@ func (a *admission) count(m *Member) {
 	for _, p := range m.Pools {
 		a.out.Tallies[p.Name].add(m, occupies)
 	}
-	if m.TakesPods {
-		a.landings++
+	if !m.Unavailable {
+		a.landings = append(a.landings, m)
 	}
 	if !occupies {
 		return
@@ -302,7 +302,10 @@ func (a *admission) judge(t *Tally, m *Member) (verdict Verdict, eligible bool) 
 // the replacements start, unless they have nowhere to.
 func (a *admission) judgeBudgets(t *Tally, m *Member) (verdict Verdict, eligible bool) {
 	verdict.Ticket = m.Ticket
-	stranded := a.landings == 0 || a.landings == 1 && m.TakesPods
+	// A node's pods are taken to tolerate its own taints, and no others.
+	stranded := len(m.Victims) > 0 && !slices.ContainsFunc(a.landings, func(other *Member) bool {
+		return other != m && !slices.ContainsFunc(other.Taints, func(taint string) bool { return !slices.Contains(m.Taints, taint) })
+	})
 	var own Spending
 	if stranded {
 		own = Spending{}

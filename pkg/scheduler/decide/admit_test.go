@@ -20,7 +20,7 @@ import (
 func newSnapshot(limit int, nodes ...string) *Snapshot {
 	s := &Snapshot{Cluster: newCluster(sriovv1.SriovNetworkPoolConfigSpec{MaxUnavailable: new(intstr.FromInt(limit))}), Members: map[string]*Member{}}
 	for _, name := range nodes {
-		s.Members[name] = &Member{Name: name, Pools: s.Pools.Named, Waiting: true, Ticket: name + "/1", Since: s.Now, TakesPods: true}
+		s.Members[name] = &Member{Name: name, Pools: s.Pools.Named, Waiting: true, Ticket: name + "/1", Since: s.Now}
 	}
 	return s
 }
@@ -85,7 +85,14 @@ func TestAdmit(t *testing.T) {
 		}},
 		{name: "unless no other node takes pods", limit: 1, want: "a:NoOtherNode", edit: func(s *Snapshot, m members) {
 			s.allow(1, "1")
-			m["a"].Victims, s.Members = pods(2), members{"a": m["a"]}
+			m["a"].Victims, m["b"].Taints, m["c"].Unavailable, m["b"].Waiting, m["c"].Waiting = pods(2), []string{"gpu"}, true, false, false
+		}},
+		{name: "a node with the same taint takes pods", limit: 1, want: "a", edit: func(s *Snapshot, m members) {
+			s.allow(1, "1")
+			for _, each := range m {
+				each.Victims, each.Taints = pods(2), []string{"sriov"}
+			}
+			m["b"].Waiting, m["c"].Waiting = false, false
 		}},
 		{name: "Force waits for the timeout", limit: 3, wake: time.Minute, want: "a b:DisruptionBudget c", edit: func(s *Snapshot, m members) {
 			s.allow(0, "1")

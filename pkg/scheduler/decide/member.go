@@ -2,7 +2,6 @@ package decide
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -46,8 +45,8 @@ type Member struct {
 
 	// Unavailable is true if it is NotReady, or someone else has cordoned it.
 	Unavailable bool
-	// TakesPods is true if ordinary pods could run there, now or after its drain.
-	TakesPods bool
+	// Taints are those that keep pods off, but for the cordon's.
+	Taints []string
 	// Failed is true if it failed at its current spec.
 	Failed bool
 	// Unanswered is true while its agent may be about to ask for a drain.
@@ -76,9 +75,11 @@ func Summarize(v *View) *Member {
 		Unavailable: notReady(v.Node) || foreignCordon,
 	}
 	m.Priority, _ = protocol.Priority(v.Node)
-	m.TakesPods = !m.Unavailable && !slices.ContainsFunc(v.Node.Spec.Taints, func(t corev1.Taint) bool {
-		return t.Effect != corev1.TaintEffectPreferNoSchedule && t.Key != corev1.TaintNodeUnschedulable
-	})
+	for _, taint := range v.Node.Spec.Taints {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != corev1.TaintNodeUnschedulable {
+			m.Taints = append(m.Taints, taint.ToString())
+		}
+	}
 	_, overdue := d.journal.Noted[journal.HoldUp{Reason: sriovv1.EventDrainBlocked, Cause: sriovv1.CauseChangeOverdue}]
 	m.Overdue = overdue || d.journal.Phase == sriovv1.PhaseStuck
 	if v.State != nil {

@@ -179,6 +179,30 @@ func TestADaemonSetPodWaitsForAllocatableToBeZero(t *testing.T) {
 	f.expect("DaemonSetPodRemoved DrainComplete")
 }
 
+func TestAPodThatKeepsComingBackBlocksOnlyIfItHoldsAVF(t *testing.T) {
+	for _, test := range []struct {
+		resources []string
+		evictions int
+		then      string
+	}{{nil, 2, "PodEvicted DrainComplete"}, {[]string{vfs}, 3, "PodEvicted DrainBlocked/PodReturns"}} {
+		limpet := func(i int) *workload.Pod {
+			pod := newPod(fmt.Sprint("limpet-", i), test.resources...)
+			pod.Owner = "ReplicaSet/limpet"
+			return pod
+		}
+		f := newFixture(t, sriovv1.RequestReboot, limpet(0)).admit()
+		f.expect("")
+		for i := 1; i <= test.evictions; i++ {
+			f.answer("")
+			if f.add(limpet(i)); i < test.evictions {
+				f.expect("PodEvicted PodsTargeted")
+			}
+		}
+		f.expect(test.then)
+		f.expectRemoving("")
+	}
+}
+
 func TestARevokedGrantThatTheAgentTookUpKeepsItsSlot(t *testing.T) {
 	f := newFixture(t, sriovv1.RequestReboot).admit()
 	f.expect("DrainComplete")

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/journal"
 	"github.com/sriov-sluice/sluice/pkg/workload"
 )
 
@@ -38,7 +39,7 @@ func (d *drain) victims() victims {
 			if holds {
 				v.daemonSet = append(v.daemonSet, pod)
 			}
-		case holds || d.reboot():
+		case holds || d.reboot() && !d.defiesCordon(pod):
 			v.ordinary = append(v.ordinary, pod)
 		}
 	}
@@ -46,6 +47,13 @@ func (d *drain) victims() victims {
 		slices.SortFunc(pods, workload.Compare)
 	}
 	return v
+}
+
+// defiesCordon reports whether a pod's owner keeps putting pods on the cordoned node. One with no VF
+// may stay for a reboot. A second round is needed to tell, as a sibling may have landed just before the cordon.
+func (d *drain) defiesCordon(pod *workload.Pod) bool {
+	return d.journal.HoldsSlot && d.journal.Rounds[journal.Lineage(targetOf(pod))] >= 2 &&
+		!slices.ContainsFunc(d.journal.Targets, func(t sriovv1.Target) bool { return t.UID == pod.UID })
 }
 
 // holds reports whether a pod holds a VF that the change disturbs, or may.

@@ -183,7 +183,7 @@ func (p *promises) alone() bool {
 
 func (p *promises) checkDrainable(name string, force bool) {
 	state := p.states.get(name)
-	if pending := state.Status.PendingChange; versionOf(state) <= p.known && pending != nil && !(pending.Reboot && p.alone()) {
+	if pending := state.Status.PendingChange; versionOf(state) <= p.known && pending != nil && (!pending.Reboot || !p.alone()) {
 		for _, holder := range pending.Holders {
 			pod := p.pods.get(holder.Name)
 			if pod == nil || versionOf(pod) > p.known || pod.DeletionTimestamp != nil {
@@ -206,10 +206,21 @@ func (p *promises) granted(name, id string) {
 		p.fail("grant: %s was declared drained before its VFs were withdrawn", name)
 	}
 	for _, pod := range p.pods.objects {
-		if pod.NodeName == name && c.mustGo(pod) && versionOf(pod) <= p.known {
+		if pod.NodeName == name && c.mustGo(pod) && versionOf(pod) <= p.known && (c.disturbs(resourceOf(pod)) || !p.cameBack(pod)) {
 			p.fail("grant: %s was declared drained with %s on it", name, pod.Name)
 		}
 	}
+}
+
+// cameBack reports whether a drain has twice named pods of this pod's owner.
+func (p *promises) cameBack(pod *workload.Pod) bool {
+	times := 0
+	return pod.Owner != "" && p.onRecord(pod.NodeName, func(e sriovv1.JournalEntry) bool {
+		if slices.ContainsFunc(e.Targets, func(t sriovv1.Target) bool { return t.Owner == pod.Owner }) {
+			times++
+		}
+		return times >= 2
+	})
 }
 
 func (p *promises) removed(pod *workload.Pod, force bool) {

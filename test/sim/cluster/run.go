@@ -87,8 +87,9 @@ func (s *simulation) step(stalled uint32) {
 	case n < 26:
 		s.control()
 	case n < 70:
-		h := pick(s, s.hosts...)
-		_ = s.runAgent(h) && s.runAgent(h)
+		if h := pick(s, s.hosts...); s.runAgent(h) {
+			s.runAgent(h)
+		}
 	case n < 90:
 		s.runKubelet(pick(s, s.hosts...))
 	case n < 125:
