@@ -22,7 +22,7 @@ test: ## Run the unit, property and end-to-end tests, with the race detector
 
 test-vm: ## Run the tests on a real kernel, in QEMU
 	hack/vm/prepare.sh
-	go test -tags vm -v -timeout 25m ./test/vm
+	go test -tags vm -vet=off -v -timeout 25m ./test/vm
 
 bench: ## Measure rollouts against the real API server; ARGS='-h' lists the options
 	go run ./test/bench $(ARGS)

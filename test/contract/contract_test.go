@@ -66,7 +66,7 @@ func (s suite) creating(t *testing.T) {
 	must(t, s.BindKernel(t.Context(), pf, 1))
 	must(t, <-loaded)
 	must(t, s.SetNumVFs(t.Context(), pf, 0))
-	must(t, s.Host.SetUp(t.Context(), pf))
+	must(t, s.SetUp(t.Context(), pf))
 	must(t, s.SetNumVFs(t.Context(), pf, 2))
 	card := s.read(t)
 	for i := range 2 {
@@ -97,11 +97,11 @@ func (s suite) countErrors(t *testing.T) {
 
 func (s suite) mtu(t *testing.T) {
 	for _, mtu := range []int{67, 9217, 1 << 32} {
-		if err := s.Host.SetMTU(t.Context(), pf, mtu); !errors.Is(err, syscall.EINVAL) {
+		if err := s.SetMTU(t.Context(), pf, mtu); !errors.Is(err, syscall.EINVAL) {
 			t.Errorf("MTU %d gave %v", mtu, err)
 		}
 	}
-	must(t, s.Host.SetMTU(t.Context(), pf, 9000))
+	must(t, s.SetMTU(t.Context(), pf, 9000))
 	must(t, s.SetVFMTU(t.Context(), pf, 1, 9000))
 	if card := s.read(t); card.Link.MTU != 9000 || card.VFs[0].Link.MTU != 1500 || card.VFs[1].Link.MTU != 9000 {
 		t.Errorf("the PF is %+v", card)
@@ -157,7 +157,7 @@ func (s suite) vfio(t *testing.T) {
 
 func (s suite) watching(t *testing.T) {
 	changes := make(chan struct{}, 1000)
-	go s.Host.Watch(t.Context(), func() { changes <- struct{}{} })
+	go s.Watch(t.Context(), func() { changes <- struct{}{} })
 	next := func(what string) {
 		select {
 		case <-changes:
@@ -182,5 +182,5 @@ func (s suite) recreating(t *testing.T) {
 	if err := s.SetNumVFs(t.Context(), pf, 8); !errors.Is(err, syscall.ERANGE) || !s.read(t).Up {
 		t.Errorf("8 of 7 VFs gave %v, or the PF went down", err)
 	}
-	must(t, s.Host.SetMTU(t.Context(), pf, 1500))
+	must(t, s.SetMTU(t.Context(), pf, 1500))
 }

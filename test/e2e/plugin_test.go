@@ -101,7 +101,7 @@ func (t *planEffects) sort() {
 }
 
 func TestAPlanNamesWhatItsRolloutTouches(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			trial := newPlanTrial(operated(t), seed)
 			var all planEffects

@@ -89,7 +89,8 @@ func (s *Stage) Check(err error) {
 // Eventually calls check until it returns nil.
 func (s *Stage) Eventually(check func() error) {
 	s.T.Helper()
-	for deadline := time.Now().Add(s.Patience); ; time.Sleep(s.Pause) {
+	for deadline := time.Now().Add(s.Patience); ; {
+		started := time.Now()
 		err := check()
 		if err == nil {
 			return
@@ -97,6 +98,8 @@ func (s *Stage) Eventually(check func() error) {
 		if time.Now().After(deadline) {
 			s.T.Fatalf("still after %s: %v", s.Patience, err)
 		}
+		// A costly check must not take the machine from what it is waiting for.
+		time.Sleep(s.Pause + min(8*time.Since(started), time.Second))
 	}
 }
 

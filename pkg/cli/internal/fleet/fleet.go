@@ -68,7 +68,7 @@ func (f *Fleet) addNode(name string, plainPods int) {
 		Name: name, Annotations: map[string]string{}, Labels: map[string]string{"node-role.kubernetes.io/worker": "", corev1.LabelOSStable: "linux"},
 	}})
 	state := &sriovv1.SriovNetworkNodeState{ObjectMeta: meta(name)}
-	state.Annotations, state.Status.Host = map[string]string{}, sriovv1.HostStatus{ResourcePrefix: "example.com", BootTool: "grubby"}
+	state.Annotations, state.Status.Host = map[string]string{}, sriovv1.HostStatus{ResourcePrefix: "example.com", BootTool: "grubby", IntelIOMMU: true}
 	for i, p := range f.Policies {
 		pf := sriovv1.InterfaceStatus{
 			PciAddress: fmt.Sprintf("0000:0%d:00.0", i+1), Name: fmt.Sprint("eth", i), Vendor: "8086", DeviceID: "158b", Driver: "i40e",

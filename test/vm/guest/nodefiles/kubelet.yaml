@@ -2,7 +2,7 @@ apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
 containerRuntimeEndpoint: unix:///run/containerd/containerd.sock
 cgroupDriver: cgroupfs
-nodeStatusUpdateFrequency: 2s
+nodeStatusUpdateFrequency: 3s
 # Nothing can call the kubelet, so it serves nothing.
 enableServer: false
 healthzPort: 0

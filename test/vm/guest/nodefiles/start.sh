@@ -30,4 +30,5 @@ for archive in "$SHARED"/node/*.tar; do
 	: >"$imported"
 done
 
-supervise kubelet --config /etc/kubernetes/kubelet.yaml --kubeconfig /etc/kubernetes/kubeconfig --node-ip 10.0.2.15
+supervise kubelet --config /etc/kubernetes/kubelet.yaml --kubeconfig /etc/kubernetes/kubeconfig --node-ip 10.0.2.15 \
+	--housekeeping-interval 10m
