@@ -1,7 +1,7 @@
 version: "2"
 run:
   build-tags: [vm]
-  timeout: 15m
+  timeout: 25m
 linters:
   default: standard
   enable:

@@ -14,6 +14,7 @@ import (
 	"github.com/sriov-sluice/sluice/test/lab/labtest"
 	"github.com/sriov-sluice/sluice/test/lab/proc"
 	"github.com/sriov-sluice/sluice/test/lab/stage"
+	"github.com/sriov-sluice/sluice/test/sim/kubelet"
 )
 
 // BenchmarkIdleAgent configures 8 PFs of 128 VFs, and then watches the agent's process for -benchtime.
@@ -21,7 +22,10 @@ import (
 func BenchmarkIdleAgent(b *testing.B) {
 	s := stage.New(b, &planes)
 	s.StartOperator(stage.OperatorOptions{})
-	node := s.AddNodes(1, func(_ int, options *lab.NodeOptions) { options.NoAgent = true })[0]
+	node := s.AddNodes(1, func(_ int, options *lab.NodeOptions) {
+		// The cards are in the agent's process, out of this kubelet's reach.
+		options.NoAgent, options.Kubelet = true, func(config *kubelet.Config) { config.Runtime = nil }
+	})[0]
 	program, err := labtest.Build(b.Context(), "./test/sim/cmd/sim-agent")
 	s.Check(err)
 	connection, err := s.AgentConnection(b.Context(), node.Name)
