@@ -103,7 +103,7 @@ func (s Set) hold(node *Node, pf *sriovv1.InterfaceStatus, before *sriovv1.Inter
 			held.Reason, held.Message = fault.Reason, fault.Message
 		default:
 			// The cause lies on other nodes. Naming it here would rewrite this spec whenever it moves.
-			held.Message = "it is not accepted, as its Ready condition explains"
+			held.Message = "it is refused, so its PFs stay as they are; its own Ready condition has the cause"
 		}
 		// A bad edit must not undo what the policy had built, nor a bad replacement what its predecessor had.
 		if hasGroupOf(before, p.Name) || hasGroupOf(plan.Applied(pf), p.Name) ||

@@ -117,6 +117,8 @@ func (d *drain) cordon() {
 	case d.devicesFence():
 		d.uncordon(sriovv1.CauseDeviceFence, "as its VFs are withdrawn and pods that need none may land")
 	case d.Node.Spec.Unschedulable:
+	case d.exchange.OnNode == sriovv1.RequestIdle:
+		// The request is on its way out. A cordon sent now could land, from a frozen leader, after the drain has ended.
 	default:
 		if d.journal.Cordoned && d.mark(sriovv1.AnnotationCordonedBy) {
 			d.recordOnce(entry(sriovv1.EventNodeCordoned, sriovv1.CauseCordonLifted, "Cordoned the node again: someone lifted the cordon while the drain needs it."))

@@ -303,3 +303,13 @@ func TestAWaitingJournalRecordsACauseOnceAndIsBounded(t *testing.T) {
 	}
 	f.expect("DrainBlocked/Paused DrainCancelled DrainRequested")
 }
+
+// Such a cordon, held back in a frozen leader, would still match the Node once the drain had ended.
+func TestNoCordonIsSentOnceTheNodeHasStoppedAsking(t *testing.T) {
+	f := newFixture(t, sriovv1.RequestDrain, newPod("holder", vfs)).admit()
+	f.Node.Spec.Unschedulable = false
+	f.Node.Annotations[sriovv1.AnnotationNodeRequest] = string(sriovv1.RequestIdle)
+	if patch := Node(f.View).Node; patch != nil {
+		t.Errorf("the Node is patched with %+v", patch)
+	}
+}

@@ -4,6 +4,7 @@ package preview
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -42,6 +43,9 @@ func Make(stored *cluster.Snapshot, request Request) (*report.Plan, error) {
 		return nil, err
 	}
 	p := &previewer{Snapshot: &e.Snapshot, out: out, rules: e.Rules(), members: map[string]*decide.Member{}}
+	if err := p.refuseInvalid(request.Apply); err != nil {
+		return nil, err
+	}
 	p.scheduling = p.Scheduling(p.rules.Pools, cmp.Or(request.ResourcePrefix, stored.ResourcePrefix(), process.DefaultResourcePrefix))
 	for _, node := range p.Nodes {
 		view := p.View(p.scheduling, node)
@@ -59,6 +63,23 @@ func Make(stored *cluster.Snapshot, request Request) (*report.Plan, error) {
 	p.caveats()
 	p.total()
 	return out, nil
+}
+
+// refuseInvalid fails on an object of the files that kubectl apply would fail on. A stored one is only warned of.
+func (p *previewer) refuseInvalid(objects []manifest.Object) error {
+	for _, object := range objects {
+		for _, judged := range p.rules.Policies {
+			if object.Kind == "SriovNetworkNodePolicy" && object.Name == judged.Name && judged.Refusal != nil && judged.Refusal.Reason == sriovv1.ReasonInvalid {
+				return fmt.Errorf("%s: %s", object.Where, judged.Refusal.Message)
+			}
+		}
+		for _, judged := range p.rules.Pools.Named {
+			if object.Kind == "SriovNetworkPoolConfig" && object.Name == judged.Name && judged.Err != nil {
+				return fmt.Errorf("%s: %w", object.Where, judged.Err)
+			}
+		}
+	}
+	return nil
 }
 
 type previewer struct {

@@ -120,6 +120,19 @@ func TestNeeds(t *testing.T) {
 	}
 }
 
+func TestWhatApplyWouldRefuseIsAnError(t *testing.T) {
+	for want, bad := range map[string]manifest.Object{
+		"ends before it starts": object(policyKind, "fast", `{"resourceName":"fast","nodeSelector":{},"numVfs":8,"nicSelector":{"pfNames":["eth0#7-3"]}}`),
+		"spec.maxUnavailable":   object("SriovNetworkPoolConfig", "new", `{"maxUnavailable":"25 percent"}`),
+	} {
+		bad.Where = "f.yaml, document 2"
+		_, err := Make(fleet.New(2, 0, 0).Snapshot, Request{Apply: []manifest.Object{bad}})
+		if err == nil || !strings.HasPrefix(err.Error(), bad.Where) || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
 func TestWhatAPlanSays(t *testing.T) {
 	more := fast(`"numVfs":16`)
 	for name, c := range map[string]struct {

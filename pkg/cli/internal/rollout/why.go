@@ -222,7 +222,7 @@ func (e *explainer) explainBlock() {
 	namespace, pod, _ := strings.Cut(blocker.Pod, "/")
 	switch cause := blocker.Cause; {
 	case blocker.PDB != "":
-		e.advise("Add a replica elsewhere, or relax the budget. To see it:", "kubectl get pdb -n %s %s", namespace,
+		e.advise("Relax the budget, or give it more healthy pods than it needs. To see it:", "kubectl get pdb -n %s %s", namespace,
 			strings.NewReplacer(namespace+"/", "", ",", "").Replace(blocker.PDB))
 	case pod != "":
 		e.advise("To see the pod:", "kubectl describe pod -n %s %s", namespace, pod)
