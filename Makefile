@@ -1,6 +1,8 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 MODULE := github.com/sriov-sluice/sluice
 LDFLAGS := -s -w -X $(MODULE)/pkg/version.version=$(VERSION)
+# gRPC's tracing keeps the linker from dropping unused methods, which makes the agent half as large again.
+TAGS := grpcnotrace
 
 # Static binaries, and one set of compiled packages for every target but test.
 export CGO_ENABLED := 0
@@ -12,7 +14,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the programs into bin/
-	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	go build -tags $(TAGS) -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 demo: build ## Roll a change through a dozen simulated nodes; KEEP=1 leaves the cluster up
 	bin/sluice-lab demo $(if $(filter-out 0,$(KEEP)),--keep)

@@ -24,7 +24,7 @@ pack_image() {
 }
 
 image() {
-	GOOS=linux go build -ldflags "$ldflags" -o bin/image/ ./cmd/sluice-operator ./cmd/sluice-agent
+	GOOS=linux go build -tags grpcnotrace -ldflags "$ldflags" -o bin/image/ ./cmd/sluice-operator ./cmd/sluice-agent
 	pack_image dist/sluice-image.tar "$(sed -n 's/^appVersion: //p' manifests/chart/Chart.yaml)" "$(go env GOARCH)" bin/image
 	echo dist/sluice-image.tar
 }
@@ -47,7 +47,7 @@ release() {
 	"$(go run ./test/lab/kubebin/cmd/find-helm)" package "$work/manifests/chart" --destination "$out" >/dev/null
 	for arch in amd64 arm64; do
 		name=sluice-$version-linux-$arch
-		GOOS=linux GOARCH=$arch go build -trimpath -ldflags "$ldflags" -o "$work/$name/" ./cmd/...
+		GOOS=linux GOARCH=$arch go build -tags grpcnotrace -trimpath -ldflags "$ldflags" -o "$work/$name/" ./cmd/...
 		cp -R LICENSE README.md docs "$work/manifests" "$work/$name"
 		tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mode=go=rX --mtime="@$SOURCE_DATE_EPOCH" -cf - "$name" |
 			gzip -n >"$out/$name.tar.gz"

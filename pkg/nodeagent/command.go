@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -15,14 +14,6 @@ import (
 	"github.com/sriov-sluice/sluice/pkg/nodeagent/host"
 	"github.com/sriov-sluice/sluice/pkg/process"
 )
-
-// FavourMemory has the process collect garbage early, unless GOGC says otherwise. An agent runs on
-// every node and is mostly idle, so its memory costs more than its CPU.
-func FavourMemory() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(30)
-	}
-}
 
 // Command returns the sluice-agent command.
 func Command() *cobra.Command {
@@ -60,7 +51,6 @@ Environment:
 			if config.ExternalDrainer, err = process.BoolEnv("USE_EXTERNAL_DRAINER"); err != nil {
 				return err
 			}
-			FavourMemory()
 			return flags.Run(command.Context(), "sluice-agent", func(ctx context.Context, p *process.Process) (err error) {
 				config.Env, config.Registerer, config.OnConfig, config.OnReady = p.Env, p.Registry, p.Follow, p.Ready
 				if config.Clients, err = informers.NewClients(p.REST); err == nil {

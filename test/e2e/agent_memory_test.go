@@ -26,6 +26,7 @@ func BenchmarkIdleAgent(b *testing.B) {
 		// The cards are in the agent's process, out of this kubelet's reach.
 		options.NoAgent, options.Kubelet = true, func(config *kubelet.Config) { config.Runtime = nil }
 	})[0]
+	b.Setenv("GOFLAGS", "-tags=grpcnotrace") // as make builds the agent
 	program, err := labtest.Build(b.Context(), "./test/sim/cmd/sim-agent")
 	s.Check(err)
 	connection, err := s.AgentConnection(b.Context(), node.Name)
@@ -54,6 +55,7 @@ func BenchmarkIdleAgent(b *testing.B) {
 	s.Check(err)
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(float64(memory.VmRSS)/(1<<20), "resident-MiB")
+	b.ReportMetric(float64(memory.RssFile)/(1<<20), "of-it-code-MiB")
 	b.ReportMetric(float64(memory.VmHWM)/(1<<20), "peak-MiB")
 	b.ReportMetric((after.CPUTime()-before.CPUTime())*1000/b.Elapsed().Minutes(), "CPU-ms/min")
 }

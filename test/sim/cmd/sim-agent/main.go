@@ -26,7 +26,6 @@ func main() {
 				cards = append(cards, simhost.Card{Name: fmt.Sprint("ens", i), TotalVFs: 128})
 			}
 			host := simhost.New(simhost.Config{Cards: cards})
-			nodeagent.FavourMemory()
 			return flags.Run(command.Context(), "sluice-agent", func(ctx context.Context, p *process.Process) error {
 				clients, err := informers.NewClients(p.REST)
 				if err == nil {
