@@ -16,6 +16,7 @@ func testReboots(r *rig) {
 	r.StartOperator(stage.OperatorOptions{})
 	r.AddNodes(1, func(_ int, options *lab.NodeOptions) { options.ControlPlane = true })
 	r.step("install.yaml runs the image", func() { r.install(0) })
+	r.step("a policy deleted in mid-apply is cleaned up", r.deletedInMidApply)
 	r.step("what the card refuses is refused or rolled back", r.refusals)
 	r.step("a kernel argument that is overridden gets one reboot", r.overriddenArgument)
 	r.step("a guest without an IOMMU reboots once and converges", r.iommu)
@@ -31,8 +32,20 @@ func (r *rig) expectBoots(want int) {
 	}
 }
 
+func (r *rig) deletedInMidApply() {
+	// The count's file cannot be read until the kernel has made every VF, so go by the first one's link.
+	creating := r.guest.Start("sh", "-c", "until [ -e /sys/class/net/"+guest.PF2+"/device/virtfn0 ]; do sleep 0.1; done")
+	r.SetPolicy("doomed", on(guest.PF2, 3, netdevice))
+	r.Check(creating.Wait(r.t.Context()))
+	r.DeletePolicy("doomed")
+	r.AwaitEvent(node, sriovv1.EventVFsConfigured, "reset, 3 to 0 VFs")
+	r.AwaitState(node, sriovv1.ReasonApplied)
+	r.expect(guest.PF2, "1500:")
+}
+
 func (r *rig) refusals() {
 	r.withDrains(0, func() {
+		r.SetPolicy("doomed", on(guest.PF2, 1, netdevice)) // to be deleted during a reboot
 		r.Roll("net", on(guest.PF1, 2, netdevice))
 		r.SetPolicy("net", stage.VFs(8))
 		r.AwaitPolicy("net", sriovv1.ReasonCannotBeMet, guest.PF1, "at most 7 VFs, but numVfs is 8")
@@ -59,9 +72,12 @@ func (r *rig) iommu() {
 	r.RunPod("plain", node, workload())
 	r.withDrains(1, func() {
 		r.AnnotateState(node, sriovv1.AnnotationRetry, "true")
+		r.Check(r.guest.WaitBoot(r.t.Context(), 3))
+		r.DeletePolicy("doomed") // the kubelet has yet to start the agent
 		r.AwaitPolicy("net", sriovv1.ReasonApplied)
 	})
 	r.expectBoots(3)
+	r.expect(guest.PF2, "1500:")
 	r.expect(guest.PF1, "1500: vfio vfio")
 	r.AwaitEvent(node, sriovv1.EventPodEvicted, "/plain", "a reboot")
 	if line := r.shell("cat /proc/cmdline"); !strings.Contains(line, "intel_iommu=on iommu=pt") || r.Node(node).Spec.Unschedulable {
