@@ -11,6 +11,8 @@ import (
 	"github.com/sriov-sluice/sluice/pkg/protocol"
 )
 
+const unseeded = "a drainer to take charge of the node state"
+
 // situation is all that the agent's next move depends on.
 type situation struct {
 	plan.Input
@@ -99,15 +101,15 @@ func (s *situation) undrained(m *move) []plan.Work {
 
 // begin asks for a drain if the plan needs one.
 func (s *situation) begin(m *move) {
-	switch {
+	switch silence := s.kubeletSilence(); {
 	case !s.Says(sriovv1.RequestIdle):
 		// A request that this agent has no change for: another agent's, or one whose node state was lost.
 		s.takeBack(m)
 	case s.Underway():
 		m.Waiting, m.Queued = "the drainer to release the node", true
 	case s.Plan.Need == plan.Nothing:
-	case s.kubeletSilence() != "":
-		m.Waiting = s.kubeletSilence()
+	case silence != "":
+		m.Waiting = silence
 	case slices.ContainsFunc(s.Plan.Gated(), func(w plan.Work) bool { return slices.Contains(s.Unsettled, w.PF.PciAddress) && w.Kind == plan.Repair }):
 	default:
 		// A drain that could not be used would only keep the node out of service.
@@ -132,7 +134,7 @@ func (s *situation) ask(m *move) (asked bool) {
 		return true
 	case s.DisableDrain && s.Quiet():
 	case !s.Seeded:
-		m.Waiting, m.Queued = "a drainer to take charge of the node state", true
+		m.Waiting, m.Queued = unseeded, true
 	case !s.Underway() || s.OnNode == request:
 		m.Request = request
 	default:
@@ -156,6 +158,9 @@ func (s *situation) takeBack(m *move) {
 		m.Pending, m.Again = nil, true
 	case s.Says(sriovv1.RequestIdle):
 		m.Waiting, m.Queued = "the drainer to release the node", true
+	case !s.Seeded:
+		// On a new node state, the Node's request is the only trace of a drain that another operator left cordoned.
+		m.Waiting, m.Queued = unseeded, true
 	case s.External && s.OnNode != sriovv1.RequestIdle && s.Progress != sriovv1.ProgressComplete:
 		// External drainers leak their maintenance object if a request vanishes before they have answered.
 		m.Waiting, m.Queued = "the external drainer to finish a drain that is no longer needed", true
