@@ -25,9 +25,16 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1
     schema:
       openAPIV3Schema:
@@ -221,9 +228,16 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1
     schema:
       openAPIV3Schema:
@@ -442,11 +456,13 @@ spec:
                         properties:
                           datapathType:
                             description: The datapath_type column.
+                            maxLength: 253
                             type: string
                           externalIDs:
                             additionalProperties:
                               type: string
                             description: The external_ids column.
+                            maxProperties: 256
                             type: object
                           failMode:
                             description: The fail_mode column.
@@ -458,8 +474,20 @@ spec:
                             additionalProperties:
                               type: string
                             description: The other_config column.
+                            maxProperties: 256
                             type: object
                         type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .externalIDs
+                          message: a key may have at most 253 characters, and a value
+                            4096
+                          rule: '!has(self.externalIDs) || self.externalIDs.all(key,
+                            size(key) <= 253 && size(self.externalIDs[key]) <= 4096)'
+                        - fieldPath: .otherConfig
+                          message: a key may have at most 253 characters, and a value
+                            4096
+                          rule: '!has(self.otherConfig) || self.otherConfig.all(key,
+                            size(key) <= 253 && size(self.otherConfig[key]) <= 4096)'
                       uplink:
                         description: The PF's port on the bridge.
                         properties:
@@ -470,6 +498,7 @@ spec:
                                 additionalProperties:
                                   type: string
                                 description: The external_ids column.
+                                maxProperties: 256
                                 type: object
                               mtuRequest:
                                 description: The mtu_request column.
@@ -478,16 +507,37 @@ spec:
                                 additionalProperties:
                                   type: string
                                 description: The options column.
+                                maxProperties: 256
                                 type: object
                               otherConfig:
                                 additionalProperties:
                                   type: string
                                 description: The other_config column.
+                                maxProperties: 256
                                 type: object
                               type:
                                 description: The type column.
+                                maxLength: 253
                                 type: string
                             type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .options
+                              message: a key may have at most 253 characters, and
+                                a value 4096
+                              rule: '!has(self.options) || self.options.all(key, size(key)
+                                <= 253 && size(self.options[key]) <= 4096)'
+                            - fieldPath: .externalIDs
+                              message: a key may have at most 253 characters, and
+                                a value 4096
+                              rule: '!has(self.externalIDs) || self.externalIDs.all(key,
+                                size(key) <= 253 && size(self.externalIDs[key]) <=
+                                4096)'
+                            - fieldPath: .otherConfig
+                              message: a key may have at most 253 characters, and
+                                a value 4096
+                              rule: '!has(self.otherConfig) || self.otherConfig.all(key,
+                                size(key) <= 253 && size(self.otherConfig[key]) <=
+                                4096)'
                         type: object
                     type: object
                 type: object
@@ -840,11 +890,13 @@ spec:
                           properties:
                             datapathType:
                               description: The datapath_type column.
+                              maxLength: 253
                               type: string
                             externalIDs:
                               additionalProperties:
                                 type: string
                               description: The external_ids column.
+                              maxProperties: 256
                               type: object
                             failMode:
                               description: The fail_mode column.
@@ -856,6 +908,7 @@ spec:
                               additionalProperties:
                                 type: string
                               description: The other_config column.
+                              maxProperties: 256
                               type: object
                           type: object
                         name:
@@ -873,6 +926,7 @@ spec:
                                     additionalProperties:
                                       type: string
                                     description: The external_ids column.
+                                    maxProperties: 256
                                     type: object
                                   mtuRequest:
                                     description: The mtu_request column.
@@ -881,14 +935,17 @@ spec:
                                     additionalProperties:
                                       type: string
                                     description: The options column.
+                                    maxProperties: 256
                                     type: object
                                   otherConfig:
                                     additionalProperties:
                                       type: string
                                     description: The other_config column.
+                                    maxProperties: 256
                                     type: object
                                   type:
                                     description: The type column.
+                                    maxLength: 253
                                     type: string
                                 type: object
                               name:
@@ -955,6 +1012,12 @@ spec:
                     pciAddress:
                       description: PCI address of the PF.
                       type: string
+                    sizedBy:
+                      description: Policies that lost their VFs here to another, but
+                        whose numVfs or mtu the PF has.
+                      items:
+                        type: string
+                      type: array
                     vfGroups:
                       description: Ranges of VFs, one for each policy.
                       items:
@@ -1027,11 +1090,13 @@ spec:
                           properties:
                             datapathType:
                               description: The datapath_type column.
+                              maxLength: 253
                               type: string
                             externalIDs:
                               additionalProperties:
                                 type: string
                               description: The external_ids column.
+                              maxProperties: 256
                               type: object
                             failMode:
                               description: The fail_mode column.
@@ -1043,6 +1108,7 @@ spec:
                               additionalProperties:
                                 type: string
                               description: The other_config column.
+                              maxProperties: 256
                               type: object
                           type: object
                         name:
@@ -1060,6 +1126,7 @@ spec:
                                     additionalProperties:
                                       type: string
                                     description: The external_ids column.
+                                    maxProperties: 256
                                     type: object
                                   mtuRequest:
                                     description: The mtu_request column.
@@ -1068,14 +1135,17 @@ spec:
                                     additionalProperties:
                                       type: string
                                     description: The options column.
+                                    maxProperties: 256
                                     type: object
                                   otherConfig:
                                     additionalProperties:
                                       type: string
                                     description: The other_config column.
+                                    maxProperties: 256
                                     type: object
                                   type:
                                     description: The type column.
+                                    maxLength: 253
                                     type: string
                                 type: object
                               name:
@@ -1337,6 +1407,12 @@ spec:
                             pciAddress:
                               description: PCI address of the PF.
                               type: string
+                            sizedBy:
+                              description: Policies that lost their VFs here to another,
+                                but whose numVfs or mtu the PF has.
+                              items:
+                                type: string
+                              type: array
                             vfGroups:
                               description: Ranges of VFs, one for each policy.
                               items:
@@ -1752,6 +1828,9 @@ spec:
                   rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
                     e.operator in (has(e.values) && size(e.values) > 0 ? [''In'',
                     ''NotIn''] : [''Exists'', ''DoesNotExist'']))'
+                - message: an expression may have at most 10000 values
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    !has(e.values) || size(e.values) <= 10000)'
               ovsHardwareOffloadConfig:
                 description: 'Open vSwitch hardware offload on OpenShift. Not supported:
                   a pool that sets it has no members.'
@@ -1888,9 +1967,16 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1
     schema:
       openAPIV3Schema:
@@ -2332,6 +2418,9 @@ spec:
                   agent''s DaemonSet.'
                 maxProperties: 64
                 type: object
+                x-kubernetes-validations:
+                - message: a name may have at most 253 characters, and a value 4096
+                  rule: self.all(key, size(key) <= 253 && size(self[key]) <= 4096)
               configDaemonNodeSelector:
                 additionalProperties:
                   type: string
@@ -2389,6 +2478,9 @@ spec:
                   supported is reported in the Ready condition.
                 maxProperties: 64
                 type: object
+                x-kubernetes-validations:
+                - message: a name may have at most 253 characters
+                  rule: self.all(key, size(key) <= 253)
               logLevel:
                 description: 0 logs at info level, 1 and 2 at debug level. Unset,
                   --log-level decides.
@@ -2404,8 +2496,9 @@ spec:
             description: What the operator made of them.
             properties:
               conditions:
-                description: 'Ready: every setting is in force. SingleNode: exactly
-                  one node is managed.'
+                description: |-
+                  Ready: every setting is in force. SingleNode: exactly one node is managed. DrainDisabled: disableDrain
+                  is set; the reason says whether that hit changes in progress.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -2907,7 +3000,8 @@ spec:
       reason: Forbidden
       messageExpression: "'an agent may change nothing here but the annotations ' + variables.writable.join(', ')"
 ---
-# The rules that need an object's name or the operator's namespace. All others are in the CRDs.
+# The rules that need an object's name or the operator's namespace, or that would keep a stored object from being deleted.
+# All others are in the CRDs.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -2919,7 +3013,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [sriovnetwork.openshift.io], apiVersions: [v1], operations: [CREATE], resources: [sriovoperatorconfigs]}
+      - {apiGroups: [sriovnetwork.openshift.io], apiVersions: [v1], operations: [CREATE], resources: [sriovoperatorconfigs, sriovnetworknodepolicies]}
       - apiGroups: [sriovnetwork.openshift.io]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
@@ -2930,7 +3024,9 @@ spec:
   validations:
     - expression: request.kind.kind != 'SriovOperatorConfig' || object.metadata.name == 'default' && request.namespace == 'sriov-network-operator'
       message: the only SriovOperatorConfig is the one named default in the namespace sriov-network-operator; edit that one
-    # What is already stored passes, so that it can still be edited and deleted.
+    # What is already stored passes the next two, so that it can still be edited and deleted.
+    - expression: request.kind.kind == 'SriovOperatorConfig' || has(object.spec) || oldObject != null && !has(oldObject.spec)
+      message: "spec: is required; check its indentation"
     - expression: >-
         request.namespace == 'sriov-network-operator' || variables.target in ['', request.namespace] ||
         oldObject != null && oldObject.?spec.?networkNamespace.orValue('') == variables.target

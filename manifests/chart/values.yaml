@@ -28,7 +28,7 @@ operator:
     enabled: false
   # "0" turns the operator's metrics off.
   metricsBindAddress: ":8080"
-  # Names and values. DEV_MODE is passed on to the agent.
+  # Names and values. DEV_MODE, RESOURCE_PREFIX and USE_EXTERNAL_DRAINER are passed on to the agent.
   extraEnv: {}
   nodeSelector: {}
   tolerations:

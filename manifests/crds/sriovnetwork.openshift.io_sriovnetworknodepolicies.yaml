@@ -78,11 +78,13 @@ spec:
                         properties:
                           datapathType:
                             description: The datapath_type column.
+                            maxLength: 253
                             type: string
                           externalIDs:
                             additionalProperties:
                               type: string
                             description: The external_ids column.
+                            maxProperties: 256
                             type: object
                           failMode:
                             description: The fail_mode column.
@@ -94,8 +96,20 @@ spec:
                             additionalProperties:
                               type: string
                             description: The other_config column.
+                            maxProperties: 256
                             type: object
                         type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .externalIDs
+                          message: a key may have at most 253 characters, and a value
+                            4096
+                          rule: '!has(self.externalIDs) || self.externalIDs.all(key,
+                            size(key) <= 253 && size(self.externalIDs[key]) <= 4096)'
+                        - fieldPath: .otherConfig
+                          message: a key may have at most 253 characters, and a value
+                            4096
+                          rule: '!has(self.otherConfig) || self.otherConfig.all(key,
+                            size(key) <= 253 && size(self.otherConfig[key]) <= 4096)'
                       uplink:
                         description: The PF's port on the bridge.
                         properties:
@@ -106,6 +120,7 @@ spec:
                                 additionalProperties:
                                   type: string
                                 description: The external_ids column.
+                                maxProperties: 256
                                 type: object
                               mtuRequest:
                                 description: The mtu_request column.
@@ -114,16 +129,37 @@ spec:
                                 additionalProperties:
                                   type: string
                                 description: The options column.
+                                maxProperties: 256
                                 type: object
                               otherConfig:
                                 additionalProperties:
                                   type: string
                                 description: The other_config column.
+                                maxProperties: 256
                                 type: object
                               type:
                                 description: The type column.
+                                maxLength: 253
                                 type: string
                             type: object
+                            x-kubernetes-validations:
+                            - fieldPath: .options
+                              message: a key may have at most 253 characters, and
+                                a value 4096
+                              rule: '!has(self.options) || self.options.all(key, size(key)
+                                <= 253 && size(self.options[key]) <= 4096)'
+                            - fieldPath: .externalIDs
+                              message: a key may have at most 253 characters, and
+                                a value 4096
+                              rule: '!has(self.externalIDs) || self.externalIDs.all(key,
+                                size(key) <= 253 && size(self.externalIDs[key]) <=
+                                4096)'
+                            - fieldPath: .otherConfig
+                              message: a key may have at most 253 characters, and
+                                a value 4096
+                              rule: '!has(self.otherConfig) || self.otherConfig.all(key,
+                                size(key) <= 253 && size(self.otherConfig[key]) <=
+                                4096)'
                         type: object
                     type: object
                 type: object

@@ -75,11 +75,13 @@ spec:
                           properties:
                             datapathType:
                               description: The datapath_type column.
+                              maxLength: 253
                               type: string
                             externalIDs:
                               additionalProperties:
                                 type: string
                               description: The external_ids column.
+                              maxProperties: 256
                               type: object
                             failMode:
                               description: The fail_mode column.
@@ -91,6 +93,7 @@ spec:
                               additionalProperties:
                                 type: string
                               description: The other_config column.
+                              maxProperties: 256
                               type: object
                           type: object
                         name:
@@ -108,6 +111,7 @@ spec:
                                     additionalProperties:
                                       type: string
                                     description: The external_ids column.
+                                    maxProperties: 256
                                     type: object
                                   mtuRequest:
                                     description: The mtu_request column.
@@ -116,14 +120,17 @@ spec:
                                     additionalProperties:
                                       type: string
                                     description: The options column.
+                                    maxProperties: 256
                                     type: object
                                   otherConfig:
                                     additionalProperties:
                                       type: string
                                     description: The other_config column.
+                                    maxProperties: 256
                                     type: object
                                   type:
                                     description: The type column.
+                                    maxLength: 253
                                     type: string
                                 type: object
                               name:
@@ -190,6 +197,12 @@ spec:
                     pciAddress:
                       description: PCI address of the PF.
                       type: string
+                    sizedBy:
+                      description: Policies that lost their VFs here to another, but
+                        whose numVfs or mtu the PF has.
+                      items:
+                        type: string
+                      type: array
                     vfGroups:
                       description: Ranges of VFs, one for each policy.
                       items:
@@ -262,11 +275,13 @@ spec:
                           properties:
                             datapathType:
                               description: The datapath_type column.
+                              maxLength: 253
                               type: string
                             externalIDs:
                               additionalProperties:
                                 type: string
                               description: The external_ids column.
+                              maxProperties: 256
                               type: object
                             failMode:
                               description: The fail_mode column.
@@ -278,6 +293,7 @@ spec:
                               additionalProperties:
                                 type: string
                               description: The other_config column.
+                              maxProperties: 256
                               type: object
                           type: object
                         name:
@@ -295,6 +311,7 @@ spec:
                                     additionalProperties:
                                       type: string
                                     description: The external_ids column.
+                                    maxProperties: 256
                                     type: object
                                   mtuRequest:
                                     description: The mtu_request column.
@@ -303,14 +320,17 @@ spec:
                                     additionalProperties:
                                       type: string
                                     description: The options column.
+                                    maxProperties: 256
                                     type: object
                                   otherConfig:
                                     additionalProperties:
                                       type: string
                                     description: The other_config column.
+                                    maxProperties: 256
                                     type: object
                                   type:
                                     description: The type column.
+                                    maxLength: 253
                                     type: string
                                 type: object
                               name:
@@ -572,6 +592,12 @@ spec:
                             pciAddress:
                               description: PCI address of the PF.
                               type: string
+                            sizedBy:
+                              description: Policies that lost their VFs here to another,
+                                but whose numVfs or mtu the PF has.
+                              items:
+                                type: string
+                              type: array
                             vfGroups:
                               description: Ranges of VFs, one for each policy.
                               items:

@@ -228,6 +228,9 @@ spec:
                   rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
                     e.operator in (has(e.values) && size(e.values) > 0 ? [''In'',
                     ''NotIn''] : [''Exists'', ''DoesNotExist'']))'
+                - message: an expression may have at most 10000 values
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    !has(e.values) || size(e.values) <= 10000)'
               ovsHardwareOffloadConfig:
                 description: 'Open vSwitch hardware offload on OpenShift. Not supported:
                   a pool that sets it has no members.'

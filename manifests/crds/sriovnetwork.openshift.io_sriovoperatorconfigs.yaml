@@ -62,6 +62,9 @@ spec:
                   agent''s DaemonSet.'
                 maxProperties: 64
                 type: object
+                x-kubernetes-validations:
+                - message: a name may have at most 253 characters, and a value 4096
+                  rule: self.all(key, size(key) <= 253 && size(self[key]) <= 4096)
               configDaemonNodeSelector:
                 additionalProperties:
                   type: string
@@ -119,6 +122,9 @@ spec:
                   supported is reported in the Ready condition.
                 maxProperties: 64
                 type: object
+                x-kubernetes-validations:
+                - message: a name may have at most 253 characters
+                  rule: self.all(key, size(key) <= 253)
               logLevel:
                 description: 0 logs at info level, 1 and 2 at debug level. Unset,
                   --log-level decides.
@@ -134,8 +140,9 @@ spec:
             description: What the operator made of them.
             properties:
               conditions:
-                description: 'Ready: every setting is in force. SingleNode: exactly
-                  one node is managed.'
+                description: |-
+                  Ready: every setting is in force. SingleNode: exactly one node is managed. DrainDisabled: disableDrain
+                  is set; the reason says whether that hit changes in progress.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

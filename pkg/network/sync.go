@@ -88,6 +88,9 @@ func (p *pass) judge() (config string, refusal *metav1.Condition) {
 		return "", notReady(sriovv1.ReasonDefinitionInvalid,
 			"spec.networkNamespace: only a network in the namespace %s may name another namespace. Remove the field.", p.Namespace)
 	}
+	if n.spec.ResourceName == "" {
+		return "", notReady(sriovv1.ReasonDefinitionInvalid, "spec.resourceName: is required. A definition from before stays as it is.")
+	}
 	config, err := n.cniConfig()
 	if err != nil {
 		return "", notReady(sriovv1.ReasonDefinitionInvalid, "%v. A definition from before stays as it is.", err)

@@ -26,7 +26,8 @@ type crd struct {
 // crdWatch follows one CustomResourceDefinition.
 type crdWatch struct {
 	*informers.Cache[*crd]
-	name string
+	source dynamic.ResourceInterface
+	name   string
 
 	mu sync.Mutex
 	// changed is closed, and replaced, at every change.
@@ -36,7 +37,7 @@ type crdWatch struct {
 // watchCRD also looks for fields, such as "spec.drain", in the schema.
 func watchCRD(client dynamic.Interface, name string, fields ...string) *crdWatch {
 	source := client.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
-	w := &crdWatch{name: name, changed: make(chan struct{}), Cache: informers.New(source, informers.Options[*unstructured.Unstructured, *crd]{
+	w := &crdWatch{source: source, name: name, changed: make(chan struct{}), Cache: informers.New(source, informers.Options[*unstructured.Unstructured, *crd]{
 		Example: &unstructured.Unstructured{}, FieldSelector: "metadata.name=" + name,
 		Reduce: func(obj *unstructured.Unstructured) *crd { return reduceCRD(obj, fields) },
 	})}

@@ -73,7 +73,7 @@ func (c *Config) lead(ctx context.Context) error {
 
 	policies := renderer.New(renderer.Config{
 		Env: c.Env, Clients: c.Clients, Cluster: cluster, ExtraNICs: extraNICs,
-		AnyCard: c.AnyCard, KeepState: c.KeepState, SchemaProblem: schemas.problem,
+		AnyCard: c.AnyCard, KeepState: c.KeepState, SchemaProblem: schemas.problem, ConfirmInstalled: schemas.confirmInstalled,
 	})
 	plugin := stockplugin.New(stockplugin.Config{Env: c.Env, Clients: c.Clients, Cluster: cluster, ConfigMap: pluginConfig, Policies: policies})
 	schemas.onChange(policies.Review)

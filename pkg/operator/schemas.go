@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,29 +17,30 @@ import (
 	"github.com/sriov-sluice/sluice/pkg/prose"
 )
 
-const drainsCRD = "sriovnodedrains"
+const drainsCRD, policiesCRD = "sriovnodedrains", "sriovnetworknodepolicies"
 
 // neededFields has, for each CRD, fields that sriov-network-operator's CRD of the same name would prune.
 func neededFields() map[string][]string {
 	return map[string][]string{
-		"sriovnetworknodestates":   {"spec.unclaimed", "spec.held", "status.pendingChange", "status.lastChange"},
-		"sriovnetworknodepolicies": {"status.conditions", "status.readyNodes"},
-		"sriovnetworkpoolconfigs":  {"spec.drain"},
-		"sriovoperatorconfigs":     {"spec.devicePlugin"},
-		drainsCRD:                  {"status.journal"},
+		"sriovnetworknodestates":  {"spec.unclaimed", "spec.held", "status.pendingChange", "status.lastChange"},
+		policiesCRD:               {"status.conditions", "status.readyNodes"},
+		"sriovnetworkpoolconfigs": {"spec.drain"},
+		"sriovoperatorconfigs":    {"spec.devicePlugin"},
+		drainsCRD:                 {"status.journal"},
 	}
 }
 
 // schemas watches whether the served CRDs are Sluice's, and whether they and its namespace are there to stay.
 type schemas struct {
 	log        *zap.Logger
+	clients    informers.Clients
 	crds       map[string]*crdWatch
 	namespace  string
 	namespaces *informers.Cache[*corev1.Namespace]
 }
 
 func newSchemas(clients informers.Clients, namespace string, log *zap.Logger) *schemas {
-	s := &schemas{log: log, crds: map[string]*crdWatch{}, namespace: namespace}
+	s := &schemas{log: log, clients: clients, crds: map[string]*crdWatch{}, namespace: namespace}
 	for plural, fields := range neededFields() {
 		s.crds[plural] = watchCRD(clients.Dynamic, plural+"."+sriovv1.GroupName, fields...)
 	}
@@ -92,6 +94,20 @@ func (s *schemas) onChange(fn func()) {
 			fn()
 		}
 	})
+}
+
+// confirmInstalled asks the API server, not the caches, whether the namespace and the policies' CRD are there to stay.
+func (s *schemas) confirmInstalled(ctx context.Context) error {
+	namespace, err := s.clients.Kube.CoreV1().Namespaces().Get(ctx, s.namespace, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	policies := s.crds[policiesCRD]
+	definition, err := policies.source.Get(ctx, policies.name, metav1.GetOptions{})
+	if err == nil && (namespace.DeletionTimestamp != nil || definition.GetDeletionTimestamp() != nil) {
+		return errors.New("the namespace or the policies' CRD is being deleted")
+	}
+	return err
 }
 
 // problem says why the operator must leave the nodes alone and how to fix that, or is empty.

@@ -2,7 +2,11 @@ package policy
 
 import (
 	"fmt"
+	"slices"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/pkg/conditions"
@@ -33,8 +37,8 @@ func UnsupportedSettings(spec *sriovv1.SriovOperatorConfigSpec) []string {
 	return fields
 }
 
-// ConfigStatus is the status of a SriovOperatorConfig that selects that many nodes.
-func ConfigStatus(config *sriovv1.SriovOperatorConfig, managed int, schemaProblem string, now time.Time) sriovv1.SriovOperatorConfigStatus {
+// ConfigStatus is the status of a SriovOperatorConfig that selects those nodes.
+func ConfigStatus(config *sriovv1.SriovOperatorConfig, nodes []Node, schemaProblem string, now time.Time) sriovv1.SriovOperatorConfigStatus {
 	status := sriovv1.SriovOperatorConfigStatus{ObservedGeneration: config.Generation}
 	if config.Name != sriovv1.DefaultName {
 		status.Conditions = conditions.Set(config.Status.Conditions, config.Generation, now,
@@ -52,6 +56,7 @@ func ConfigStatus(config *sriovv1.SriovOperatorConfig, managed int, schemaProble
 		}
 		ready = conditions.False(sriovv1.ConditionReady, sriovv1.ReasonUnsupported, message)
 	}
+	managed := len(nodes)
 	single := conditions.False(sriovv1.ConditionSingleNode, sriovv1.ReasonNotOneNode, fmt.Sprintf("%s are managed.", prose.Count(managed, "node")))
 	if managed == 1 {
 		single = conditions.True(sriovv1.ConditionSingleNode, sriovv1.ReasonOneNode,
@@ -60,6 +65,31 @@ func ConfigStatus(config *sriovv1.SriovOperatorConfig, managed int, schemaProble
 				"or give the node a pool with drain.onTimeout: Force, which deletes the pods first.")
 	}
 	status.ManagedNodes = managed
-	status.Conditions = conditions.Set(config.Status.Conditions, config.Generation, now, ready, single)
+	status.Conditions = conditions.Set(config.Status.Conditions, config.Generation, now, ready, single, drainDisabled(config, nodes))
 	return status
+}
+
+// drainDisabled tells of disableDrain being set in the middle of a change. That is not refused, as it is
+// one way out for a single worker whose drain a budget blocks.
+func drainDisabled(config *sriovv1.SriovOperatorConfig, nodes []Node) metav1.Condition {
+	const kind = sriovv1.ConditionDrainDisabled
+	var was string
+	if previous := meta.FindStatusCondition(config.Status.Conditions, kind); previous != nil {
+		was = previous.Reason
+	}
+	changing := slices.ContainsFunc(nodes, func(n Node) bool { return n.State != nil && n.State.Status.PendingChange != nil })
+	const effect = "VFs change and nodes reboot under running pods, with no pool limit."
+	switch {
+	case !config.Spec.DisableDrain && changing:
+		return conditions.False(kind, sriovv1.ReasonChangesInProgress,
+			"Nodes are in the middle of a change. Setting disableDrain now would apply it at once, under their pods.")
+	case !config.Spec.DisableDrain:
+		return conditions.False(kind, sriovv1.ReasonNotSet, "Nodes are drained before VFs that pods may hold are changed.")
+	// The agents may be done before the operator looks, so what it last saw counts too.
+	case was == sriovv1.ReasonChangesInProgress, was == sriovv1.ReasonSetDuringChange, changing && was != sriovv1.ReasonSet:
+		return conditions.True(kind, sriovv1.ReasonSetDuringChange,
+			"disableDrain was set while nodes were in the middle of a change. Their DrainSkipped Events name the pods that need a restart. "+effect)
+	default:
+		return conditions.True(kind, sriovv1.ReasonSet, effect)
+	}
 }

@@ -19,9 +19,37 @@ func TestASettingThatIsNotActedOnIsNamed(t *testing.T) {
 	} {
 		config := &sriovv1.SriovOperatorConfig{Spec: spec}
 		config.Name = sriovv1.DefaultName
-		ready := meta.FindStatusCondition(ConfigStatus(config, 2, "", time.Now()).Conditions, sriovv1.ConditionReady)
+		ready := meta.FindStatusCondition(ConfigStatus(config, nil, "", time.Now()).Conditions, sriovv1.ConditionReady)
 		if ready.Reason != sriovv1.ReasonUnsupported || !strings.Contains(ready.Message, field) || strings.Contains(ready.Message, "parallel") {
 			t.Errorf("%s: %+v", field, ready)
+		}
+	}
+}
+
+func TestDisableDrainRemembersWhetherItWasSetDuringAChange(t *testing.T) {
+	config := &sriovv1.SriovOperatorConfig{}
+	config.Name = sriovv1.DefaultName
+	for i, step := range []struct {
+		disabled, changing bool
+		want               string
+	}{
+		{false, false, sriovv1.ReasonNotSet},
+		{true, false, sriovv1.ReasonSet},
+		{true, true, sriovv1.ReasonSet},
+		{false, true, sriovv1.ReasonChangesInProgress},
+		{true, false, sriovv1.ReasonSetDuringChange},
+		{true, false, sriovv1.ReasonSetDuringChange},
+		{false, false, sriovv1.ReasonNotSet},
+		{true, true, sriovv1.ReasonSetDuringChange},
+	} {
+		state := &sriovv1.SriovNetworkNodeState{}
+		if config.Spec.DisableDrain = step.disabled; step.changing {
+			state.Status.PendingChange = &sriovv1.PendingChange{}
+		}
+		config.Status = ConfigStatus(config, []Node{{}, {State: state}}, "", time.Now())
+		got := meta.FindStatusCondition(config.Status.Conditions, sriovv1.ConditionDrainDisabled)
+		if got.Reason != step.want || meta.IsStatusConditionTrue(config.Status.Conditions, got.Type) != step.disabled {
+			t.Errorf("step %d: got %+v, want %s", i, got, step.want)
 		}
 	}
 }

@@ -67,13 +67,14 @@ func parse(object *sriovv1.SriovNetworkNodePolicy, config *sriovv1.SriovOperator
 
 	var err error
 	p.NICs, err = parseSelector(object.Spec.NicSelector, object.Spec.NumVfs)
+	err = cmp.Or(err, validate(&object.Spec))
 	switch unsupported := unsupportedFields(&object.Spec); {
 	case object.Name == sriovv1.DefaultName:
 		p.Refusal = &Refusal{sriovv1.ReasonIgnored, `a policy named "default" is ignored; give it another name`}
 	case len(unsupported) > 0:
 		p.Refusal = &Refusal{sriovv1.ReasonUnsupported, "not supported: " + prose.List(unsupported) + "; the PFs it selects are left as they are"}
-	case cmp.Or(err, validate(&object.Spec)) != nil:
-		p.Refusal = &Refusal{sriovv1.ReasonInvalid, cmp.Or(err, validate(&object.Spec)).Error()}
+	case err != nil:
+		p.Refusal = &Refusal{sriovv1.ReasonInvalid, err.Error()}
 	}
 	return p
 }

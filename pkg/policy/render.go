@@ -23,8 +23,8 @@ func (s Set) Render(node *Node, pools *pool.Set) sriovv1.SriovNetworkNodeStateSp
 	selecting := s.Selecting(node.Labels)
 	for i := range pfs {
 		pf := &pfs[i]
-		config := selecting.merge(pf)
 		before := plan.FindInterface(previous.Interfaces, pf.PciAddress)
+		config := selecting.merge(pf, before)
 		if held := s.hold(node, pf, before, config != nil); held != nil {
 			spec.Held, config = append(spec.Held, *held), before
 			spec.Bridges.OVS = append(spec.Bridges.OVS, bridgesOn(previous.Bridges, pf.PciAddress)...)
@@ -44,16 +44,24 @@ func (s Set) Selecting(labels map[string]string) Set {
 }
 
 // merge lays the policies over a PF, weakest first. It returns nil if none gives it VFs.
-func (s Set) merge(pf *sriovv1.InterfaceStatus) *sriovv1.Interface {
+//
+// The sizes follow sriov-network-operator to the letter, so that taking over from it changes no VF. They
+// depend on the priority of the node's previous policy, whatever PF that selects.
+func (s Set) merge(pf *sriovv1.InterfaceStatus, before *sriovv1.Interface) *sriovv1.Interface {
 	var merged *sriovv1.Interface
-	previousPriority := -1
+	previousPriority, refusedPriority := -1, -1
 	for _, p := range s {
 		if p.Refusal != nil {
+			if p.Refusal.Reason != sriovv1.ReasonIgnored {
+				refusedPriority = p.Priority
+			}
 			continue
 		}
 		if config := p.configure(pf); config != nil && config.NumVfs > 0 {
 			if merged != nil {
-				inherit(config, merged, p.Priority == previousPriority)
+				// A refused policy goes on counting where it did, and starts to nowhere.
+				counted := p.Priority == refusedPriority && before != nil && !exceeds(merged, before)
+				inherit(config, merged, p.Priority == previousPriority || counted)
 			}
 			merged = config
 		}
@@ -62,17 +70,20 @@ func (s Set) merge(pf *sriovv1.InterfaceStatus) *sriovv1.Interface {
 	return merged
 }
 
-// inherit keeps the earlier groups that leave room for the new one. The sizes follow
-// sriov-network-operator to the letter, so that taking over from it changes no VF.
+func exceeds(a, b *sriovv1.Interface) bool { return a.NumVfs > b.NumVfs || a.Mtu > b.Mtu }
+
+// inherit keeps the earlier groups that leave room for the new one.
 func inherit(config, earlier *sriovv1.Interface, samePriority bool) {
-	winner := config.VfGroups[0]
+	winner, losers := config.VfGroups[0], slices.Clone(earlier.SizedBy)
 	for _, group := range earlier.VfGroups {
-		if !displaces(&winner, &group) {
+		if displaces(&winner, &group) {
+			losers = append(losers, group.PolicyName)
+		} else {
 			config.VfGroups = append(config.VfGroups, group)
 		}
 	}
-	if len(config.VfGroups) > 1 || samePriority {
-		config.NumVfs, config.Mtu = max(config.NumVfs, earlier.NumVfs), max(config.Mtu, earlier.Mtu)
+	if (len(config.VfGroups) > 1 || samePriority) && exceeds(earlier, config) {
+		config.NumVfs, config.Mtu, config.SizedBy = max(config.NumVfs, earlier.NumVfs), max(config.Mtu, earlier.Mtu), losers
 	}
 }
 
@@ -106,12 +117,16 @@ func (s Set) hold(node *Node, pf *sriovv1.InterfaceStatus, before *sriovv1.Inter
 			held.Message = "it is refused, so its PFs stay as they are; its own Ready condition has the cause"
 		}
 		// A bad edit must not undo what the policy had built, nor a bad replacement what its predecessor had.
-		if hasGroupOf(before, p.Name) || hasGroupOf(plan.Applied(pf), p.Name) ||
+		if shapedBy(before, p.Name) || shapedBy(plan.Applied(pf), p.Name) ||
 			config != nil && (held.Reason == sriovv1.ReasonUnsupported || !claimed && (fault != nil || pf.Record != nil)) {
 			return held
 		}
 	}
 	return nil
+}
+
+func shapedBy(config *sriovv1.Interface, policy string) bool {
+	return hasGroupOf(config, policy) || config != nil && slices.Contains(config.SizedBy, policy)
 }
 
 func hasGroupOf(config *sriovv1.Interface, policy string) bool {

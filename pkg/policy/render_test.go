@@ -13,8 +13,8 @@ import (
 )
 
 // render gives a line for each configured PF of a node with two, and one for each refusal.
-// A policy is "name: fields of its spec".
-func render(t *testing.T, config *sriovv1.SriovOperatorConfig, policies []string) string {
+// A policy is "name: fields of its spec". The spec in state is the one before, and is replaced.
+func render(t *testing.T, config *sriovv1.SriovOperatorConfig, state *sriovv1.SriovNetworkNodeState, policies ...string) string {
 	var objects []*sriovv1.SriovNetworkNodePolicy
 	for _, text := range policies {
 		name, fields, _ := strings.Cut(text, ": ")
@@ -24,7 +24,7 @@ func render(t *testing.T, config *sriovv1.SriovOperatorConfig, policies []string
 		}
 		objects = append(objects, object)
 	}
-	node := Node{Name: "n", Labels: map[string]string{"zone": "a"}, State: &sriovv1.SriovNetworkNodeState{}}
+	node := Node{Name: "n", Labels: map[string]string{"zone": "a"}, State: state}
 	node.State.Status.Interfaces = []sriovv1.InterfaceStatus{
 		{PciAddress: "0000:3b:00.0", Name: "x", AltNames: []string{"alt"}, Vendor: "8086", DeviceID: "158b", TotalVfs: 64, NumVfs: 8, Mtu: 1500},
 		{PciAddress: "0000:5e:00.0", Name: "y", Vendor: "15b3", DeviceID: "101d", TotalVfs: 16},
@@ -33,7 +33,8 @@ func render(t *testing.T, config *sriovv1.SriovOperatorConfig, policies []string
 	set := Review(objects, Cluster{Config: config, Cards: cards, Nodes: []Node{node}})
 
 	var lines []string
-	for _, pf := range set.Render(&node, pool.NewSet(nil)).Interfaces {
+	state.Spec = set.Render(&node, pool.NewSet(nil))
+	for _, pf := range state.Spec.Interfaces {
 		line := fmt.Sprintf("%s %d/%d", pf.Name, pf.NumVfs, pf.Mtu)
 		for _, group := range pf.VfGroups {
 			line += " " + group.PolicyName + "#" + group.VfRange
@@ -103,8 +104,40 @@ func TestRender(t *testing.T) {
 		},
 	} {
 		config := &sriovv1.SriovOperatorConfig{Spec: sriovv1.SriovOperatorConfigSpec{EnableOperatorWebhook: c.webhook}}
-		if got := render(t, config, c.policies); got != c.want {
+		if got := render(t, config, &sriovv1.SriovNetworkNodeState{}, c.policies...); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestARefusedPolicyResizesNoPF(t *testing.T) {
+	policy := func(name string, priority, vfs int, pf string) string {
+		return fmt.Sprintf("%s: priority: %d, numVfs: %d, nicSelector: {pfNames: [%q]}", name, priority, vfs, pf)
+	}
+	weak, strong := policy("a", 50, 16, "x"), policy("z", 10, 8, "x")
+	for name, c := range map[string]struct {
+		before, after []string
+		want          string
+	}{
+		"a typo in a loser that set the size": {
+			[]string{policy("a", 10, 16, "x"), strong}, []string{policy("a", 10, 16, "typo"), strong}, "x 16/0 z#0-7; a NoMatch",
+		},
+		"a typo in a loser that did not": {
+			[]string{policy("a", 10, 4, "x"), strong}, []string{policy("a", 10, 4, "typo"), policy("z", 10, 6, "x")}, "x 6/0 z#0-5; a NoMatch",
+		},
+		"a typo in the policy between two": {
+			[]string{weak, policy("m", 10, 2, "y"), strong}, []string{weak, policy("m", 10, 2, "typo"), strong}, "x 16/0 z#0-7; y 2/0 m#0-1; m NoMatch",
+		},
+		"a new one between two": {
+			[]string{weak, strong}, []string{weak, policy("m", 10, 2, "typo"), strong}, "x 8/0 z#0-7; m NoMatch",
+		},
+	} {
+		state := &sriovv1.SriovNetworkNodeState{}
+		render(t, nil, state, c.before...)
+		for range 2 {
+			if got := render(t, nil, state, c.after...); got != c.want {
+				t.Errorf("%s: got %q, want %q", name, got, c.want)
+			}
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/pkg/nicids"
 	"github.com/sriov-sluice/sluice/pkg/nodeagent/plan"
@@ -18,6 +20,18 @@ type Node struct {
 	Labels map[string]string
 	// State is nil until it has been created.
 	State *sriovv1.SriovNetworkNodeState
+}
+
+// ManagedNodes returns those of the nodes that get an agent, in name order. config may be nil.
+func ManagedNodes(all []*corev1.Node, config *sriovv1.SriovOperatorConfig, stateOf func(node string) *sriovv1.SriovNetworkNodeState) []Node {
+	var nodes []Node
+	for _, node := range all {
+		if Managed(node.Labels, config) {
+			nodes = append(nodes, Node{Name: node.Name, Labels: node.Labels, State: stateOf(node.Name)})
+		}
+	}
+	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+	return nodes
 }
 
 // PFs are the PFs that the node's agent has reported.

@@ -165,6 +165,9 @@ func NewSet(configs []*sriovv1.SriovNetworkPoolConfig) *Set {
 	return set
 }
 
+// All returns the named pools, and then the rest.
+func (s *Set) All() []*Pool { return append(slices.Clone(s.Named), s.Rest) }
+
 // Of returns the pools of a node with these labels: Rest if no other, and several only by mistake.
 func (s *Set) Of(nodeLabels map[string]string) []*Pool {
 	var pools []*Pool

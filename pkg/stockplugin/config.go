@@ -8,6 +8,7 @@ import (
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/pkg/nicids"
 	"github.com/sriov-sluice/sluice/pkg/policy"
+	"github.com/sriov-sluice/sluice/pkg/policy/renderer"
 )
 
 // nodeConfig is one node's key in the ConfigMap, in the stock plugin's format.
@@ -36,7 +37,7 @@ type selectors struct {
 
 // render returns a node's configuration, and whether it has any resource. A resource of a refused
 // policy or a held PF stays as previous has it.
-func render(policies policy.Set, node *policy.Node, cards nicids.List, previous string) (config string, enabled bool) {
+func render(rules *renderer.Rules, node *policy.Node, previous string) (config string, enabled bool) {
 	var old, next nodeConfig
 	_ = json.Unmarshal([]byte(previous), &old) // what cannot be read has nothing to keep
 	index := func(list []resource, name string) int {
@@ -48,11 +49,12 @@ func render(policies policy.Set, node *policy.Node, cards nicids.List, previous 
 			kept, next.ResourceList = append(kept, name), append(next.ResourceList, old.ResourceList[i])
 		}
 	}
-	for _, name := range heldResources(node.State) {
+	// The stored spec may not say yet what a new refusal holds, and what is dropped here cannot be had again.
+	for _, name := range heldResources(rules.Policies.Render(node, rules.Pools)) {
 		keep(name)
 	}
 
-	for _, p := range policies.Selecting(node.Labels) {
+	for _, p := range rules.Policies.Selecting(node.Labels) {
 		name := p.Spec.ResourceName
 		// A policy that merely matches nothing is listed, as cards may yet appear.
 		if slices.Contains(kept, name) || p.Refusal != nil && p.Refusal.Reason != sriovv1.ReasonNoMatch && p.Refusal.Reason != sriovv1.ReasonProgressing {
@@ -66,19 +68,16 @@ func render(policies policy.Set, node *policy.Node, cards nicids.List, previous 
 			})
 		}
 		next.ResourceList[i].ExcludeTopology = p.Spec.ExcludeTopology
-		next.ResourceList[i].Selectors.add(p, node, cards)
+		next.ResourceList[i].Selectors.add(p, node, rules.Cards)
 	}
 	data, _ := json.Marshal(next) // plain data always encodes
 	return string(data), len(next.ResourceList) > 0
 }
 
-func heldResources(state *sriovv1.SriovNetworkNodeState) []string {
-	if state == nil {
-		return nil
-	}
+func heldResources(spec sriovv1.SriovNetworkNodeStateSpec) []string {
 	var names []string
-	for _, config := range state.Spec.Interfaces {
-		if slices.ContainsFunc(state.Spec.Held, func(h sriovv1.HeldInterface) bool { return h.PciAddress == config.PciAddress }) {
+	for _, config := range spec.Interfaces {
+		if slices.ContainsFunc(spec.Held, func(h sriovv1.HeldInterface) bool { return h.PciAddress == config.PciAddress }) {
 			for _, group := range config.VfGroups {
 				names = append(names, group.ResourceName)
 			}

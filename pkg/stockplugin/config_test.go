@@ -8,6 +8,8 @@ import (
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/pkg/nicids"
 	"github.com/sriov-sluice/sluice/pkg/policy"
+	"github.com/sriov-sluice/sluice/pkg/policy/renderer"
+	"github.com/sriov-sluice/sluice/pkg/pool"
 )
 
 func TestRender(t *testing.T) {
@@ -22,13 +24,14 @@ func TestRender(t *testing.T) {
 	for _, test := range []struct {
 		name     string
 		policies []spec
-		held     bool
+		applied  bool
 		want     string
 	}{
 		{name: "no policy", want: `{"resourceList":null}`},
 		{name: "another node's", want: `{"resourceList":null}`, policies: []spec{{NodeSelector: map[string]string{"rack": "2"}, NicSelector: nics{Vendor: "8086"}}}},
 		{name: "refused", want: `{"resourceList":null}`, policies: []spec{{VdpaType: "virtio", NicSelector: nics{Vendor: "8086"}}}},
-		{name: "held", held: true, want: old, policies: []spec{{NicSelector: nics{Vendor: "8086"}}}},
+		{name: "refused after an edit", applied: true, want: old, policies: []spec{{VdpaType: "virtio", NicSelector: nics{Vendor: "8086"}}}},
+		{name: "mistyped in an edit", applied: true, want: old, policies: []spec{{NicSelector: nics{PfNames: []string{"typo"}}}}},
 		{
 			name:     "ids",
 			policies: []spec{{LinkType: "ETH", IsRdma: true, ExcludeTopology: true, NicSelector: nics{Vendor: "8086", DeviceID: "158b", RootDevices: []string{address}}}},
@@ -51,9 +54,8 @@ func TestRender(t *testing.T) {
 	} {
 		node := policy.Node{Name: "node", State: &sriovv1.SriovNetworkNodeState{}}
 		node.State.Status.Interfaces = []sriovv1.InterfaceStatus{{PciAddress: address, Name: "ens1f0", AltNames: []string{"uplink"}, Vendor: "8086", DeviceID: "158b", TotalVfs: 64}}
-		if test.held {
-			node.State.Spec.Held = []sriovv1.HeldInterface{{PciAddress: address}}
-			node.State.Spec.Interfaces = []sriovv1.Interface{{PciAddress: address, VfGroups: []sriovv1.VfGroup{{ResourceName: "net"}}}}
+		if test.applied {
+			node.State.Spec.Interfaces = []sriovv1.Interface{{PciAddress: address, VfGroups: []sriovv1.VfGroup{{ResourceName: "net", PolicyName: "a"}}}}
 		}
 		var objects []*sriovv1.SriovNetworkNodePolicy
 		for i, s := range test.policies {
@@ -62,7 +64,8 @@ func TestRender(t *testing.T) {
 			}
 			objects = append(objects, &sriovv1.SriovNetworkNodePolicy{ObjectMeta: metav1.ObjectMeta{Name: "ab"[i : i+1]}, Spec: s})
 		}
-		got, enabled := render(policy.Review(objects, policy.Cluster{Cards: cards, Nodes: []policy.Node{node}}), &node, cards, old)
+		policies := policy.Review(objects, policy.Cluster{Cards: cards, Nodes: []policy.Node{node}})
+		got, enabled := render(&renderer.Rules{Policies: policies, Pools: pool.NewSet(nil), Cards: cards}, &node, old)
 		if got != test.want || enabled == (got == `{"resourceList":null}`) {
 			t.Errorf("%s: enabled is %v, with\n%s, want\n%s", test.name, enabled, got, test.want)
 		}

@@ -27,20 +27,13 @@ const ConfigMapName = "device-plugin-config"
 
 const gather = 100 * time.Millisecond
 
-// Policies is where the rules come from.
-type Policies interface {
-	Rules() *renderer.Rules
-	ManagedNodes(*renderer.Rules) []policy.Node
-	OnReview(func())
-}
-
 // Config is what a Controller works with.
 type Config struct {
 	Env       loop.Env
 	Clients   informers.Clients
 	Cluster   *informers.Cluster
 	ConfigMap *informers.Cache[*corev1.ConfigMap]
-	Policies  Policies
+	Policies  *renderer.Renderer
 }
 
 // Controller keeps the stock plugin's ConfigMap and Node label, and restarts it when VFs change.
@@ -114,7 +107,7 @@ func (c *Controller) syncConfigMap(ctx context.Context, _ struct{}) error {
 func (c *Controller) writeConfigMap(ctx context.Context, rules *renderer.Rules) error {
 	stored, data := c.stored(), map[string]string{}
 	for _, node := range c.Policies.ManagedNodes(rules) {
-		data[node.Name], _ = render(rules.Policies, &node, rules.Cards, stored[node.Name])
+		data[node.Name], _ = render(rules, &node, stored[node.Name])
 	}
 	client := c.Clients.Kube.CoreV1().ConfigMaps(c.Cluster.Namespace)
 	configMap := c.ConfigMap.Get(c.Cluster.Namespace, ConfigMapName).DeepCopy()
@@ -147,7 +140,7 @@ func (c *Controller) syncNode(ctx context.Context, name string) error {
 	}
 	if external(rules) && policy.Managed(node.Labels, rules.Config) {
 		stored := c.stored()[name]
-		config, enabled := render(rules.Policies, &policy.Node{Name: name, Labels: node.Labels, State: state}, rules.Cards, stored)
+		config, enabled := render(rules, &policy.Node{Name: name, Labels: node.Labels, State: state}, stored)
 		if config != stored {
 			c.renderSoon() // the plugin reads its configuration only when it starts
 			return nil

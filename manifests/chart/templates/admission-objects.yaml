@@ -1,5 +1,6 @@
 {{- $namespace := .Release.Namespace }}
-# The rules that need an object's name or the operator's namespace. All others are in the CRDs.
+# The rules that need an object's name or the operator's namespace, or that would keep a stored object from being deleted.
+# All others are in the CRDs.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -8,7 +9,7 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [sriovnetwork.openshift.io], apiVersions: [v1], operations: [CREATE], resources: [sriovoperatorconfigs]}
+      - {apiGroups: [sriovnetwork.openshift.io], apiVersions: [v1], operations: [CREATE], resources: [sriovoperatorconfigs, sriovnetworknodepolicies]}
       - apiGroups: [sriovnetwork.openshift.io]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
@@ -19,7 +20,9 @@ spec:
   validations:
     - expression: request.kind.kind != 'SriovOperatorConfig' || object.metadata.name == 'default' && request.namespace == '{{ $namespace }}'
       message: the only SriovOperatorConfig is the one named default in the namespace {{ $namespace }}; edit that one
-    # What is already stored passes, so that it can still be edited and deleted.
+    # What is already stored passes the next two, so that it can still be edited and deleted.
+    - expression: request.kind.kind == 'SriovOperatorConfig' || has(object.spec) || oldObject != null && !has(oldObject.spec)
+      message: "spec: is required; check its indentation"
     - expression: >-
         request.namespace == '{{ $namespace }}' || variables.target in ['', request.namespace] ||
         oldObject != null && oldObject.?spec.?networkNamespace.orValue('') == variables.target

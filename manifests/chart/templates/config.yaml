@@ -7,9 +7,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   name: default
 spec:
-  enableOperatorWebhook: {{ $webhooks }}
-  enableInjector: {{ $webhooks }}
-  {{- omit $config "deploy" | toYaml | nindent 2 }}
+  {{- omit $config "deploy" | mergeOverwrite (dict "enableOperatorWebhook" $webhooks "enableInjector" $webhooks) | toYaml | nindent 2 }}
 {{- else if eq $config.devicePlugin "External" }}
 {{- fail "sriovOperatorConfig.devicePlugin=External needs sriovOperatorConfig.deploy=true; if you manage that object yourself, set devicePlugin.enabled=true instead" }}
 {{- end }}

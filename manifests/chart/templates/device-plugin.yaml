@@ -21,7 +21,7 @@ spec:
           image: {{ .Values.images.sriovDevicePlugin | quote }}
           imagePullPolicy: IfNotPresent
           args:
-            - --resource-prefix={{ .Values.operator.resourcePrefix }}
+            - --resource-prefix={{ get .Values.operator.extraEnv "RESOURCE_PREFIX" | default .Values.operator.resourcePrefix }}
             - --config-file=/etc/pcidp/$(NODE_NAME)
           env:
             - name: NODE_NAME

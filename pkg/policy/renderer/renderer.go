@@ -4,6 +4,7 @@ package renderer
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -42,6 +43,8 @@ type Config struct {
 	KeepState time.Duration
 	// SchemaProblem says why the served CRDs would lose what is written, or is empty.
 	SchemaProblem func() string
+	// ConfirmInstalled fails unless the API server says that Sluice is not being uninstalled.
+	ConfirmInstalled func(context.Context) error
 }
 
 // Rules is a consistent view of everything that decides a node's spec.
@@ -154,20 +157,22 @@ func (r *Renderer) read() *Rules {
 
 // ManagedNodes lists the nodes that get an agent, in name order.
 func (r *Renderer) ManagedNodes(rules *Rules) []policy.Node {
-	var nodes []policy.Node
-	for _, node := range r.Cluster.Nodes.List() {
-		if policy.Managed(node.Labels, rules.Config) {
-			nodes = append(nodes, policy.Node{Name: node.Name, Labels: node.Labels, State: r.Cluster.State(node.Name)})
-		}
-	}
-	slices.SortFunc(nodes, func(a, b policy.Node) int { return cmp.Compare(a.Name, b.Name) })
-	return nodes
+	return policy.ManagedNodes(r.Cluster.Nodes.List(), rules.Config, r.Cluster.State)
 }
 
 // review puts new rules in force, and queues the nodes for which they differ from the old.
-func (r *Renderer) review(context.Context, struct{}) error {
-	rules := r.read()
-	old := r.rules.Swap(rules)
+func (r *Renderer) review(ctx context.Context, _ struct{}) error {
+	old, rules := r.Rules(), r.read()
+	// An uninstall deletes the policies too, and the watch that tells of it may be behind theirs.
+	deleted := slices.ContainsFunc(old.Policies, func(p *policy.Policy) bool {
+		return !slices.ContainsFunc(rules.Policies, func(q *policy.Policy) bool { return q.UID == p.UID })
+	})
+	if deleted && !rules.Halted() {
+		if err := r.ConfirmInstalled(ctx); err != nil {
+			return fmt.Errorf("keep the VFs of a deleted policy for now: %w", err)
+		}
+	}
+	r.rules.Store(rules)
 
 	changed := slices.Concat(missingFrom(old.Policies, rules.Policies), missingFrom(rules.Policies, old.Policies))
 	// A refusal holds PFs that the policy's present selector may not reach.

@@ -37,7 +37,7 @@ func (r *Renderer) report(ctx context.Context, _ struct{}) error {
 		errs = append(errs, r.reportPolicy(ctx, p, statuses[i], rules.schemaProblem, now))
 	}
 	for _, config := range r.Cluster.Configs.List() {
-		errs = append(errs, r.reportConfig(ctx, config, rules, len(nodes), now))
+		errs = append(errs, r.reportConfig(ctx, config, rules, nodes, now))
 	}
 	return errors.Join(errs...)
 }
@@ -65,12 +65,12 @@ func (r *Renderer) reportPolicy(ctx context.Context, p *policy.Policy, status sr
 	return nil
 }
 
-func (r *Renderer) reportConfig(ctx context.Context, config *sriovv1.SriovOperatorConfig, rules *Rules, managed int, now time.Time) error {
+func (r *Renderer) reportConfig(ctx context.Context, config *sriovv1.SriovOperatorConfig, rules *Rules, nodes []policy.Node, now time.Time) error {
 	if config.Name == sriovv1.DefaultName && informers.SpecChanged(config, rules.Config) {
 		return nil // a review is on its way
 	}
 	next := *config
-	if next.Status = policy.ConfigStatus(config, managed, rules.schemaProblem, now); equality.Semantic.DeepEqual(next.Status, config.Status) {
+	if next.Status = policy.ConfigStatus(config, nodes, rules.schemaProblem, now); equality.Semantic.DeepEqual(next.Status, config.Status) {
 		return nil
 	}
 	updated, err := r.Clients.Sriov.SriovnetworkV1().SriovOperatorConfigs(config.Namespace).UpdateStatus(ctx, &next, metav1.UpdateOptions{})

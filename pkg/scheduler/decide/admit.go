@@ -101,7 +101,7 @@ func Admit(s *Snapshot) *Admission {
 		Snapshot: s, spent: Spending{},
 		out: &Admission{Verdicts: make(map[string]Verdict, len(s.Previous)), Claims: Claims{}, Pause: map[string]bool{}, Tallies: map[string]*Tally{}},
 	}
-	pools := append(slices.Clone(s.Pools.Named), s.Pools.Rest)
+	pools := s.Pools.All()
 	for _, p := range pools {
 		a.out.Tallies[p.Name] = &Tally{Pool: p, canary: noCanary}
 	}

@@ -137,7 +137,7 @@ func (d *drain) devicesFence() bool {
 		return false
 	}
 	// The VFs come back a moment before the agent says so, and that is no reason to cordon again.
-	return pending.Applying && !d.journal.Cordoned ||
+	return (pending.Applying || d.journal.Granted() && d.acknowledged()) && !d.journal.Cordoned ||
 		d.acknowledged() && len(d.pluginPods()) == 0 && len(d.offered(pending.Resources)) == 0
 }
 

@@ -66,9 +66,11 @@ type SriovOperatorConfigSpec struct {
 	DisablePlugins []PluginName `json:"disablePlugins,omitempty"`
 	// Optional features by name. Switching on one that is not supported is reported in the Ready condition.
 	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule=`self.all(key, size(key) <= 253)`,message=`a name may have at most 253 characters`
 	FeatureGates map[string]bool `json:"featureGates,omitempty"`
 	// Environment of the agent. Not supported: set it on the agent's DaemonSet.
 	// +kubebuilder:validation:MaxProperties=64
+	// +kubebuilder:validation:XValidation:rule=`self.all(key, size(key) <= 253 && size(self[key]) <= 4096)`,message=`a name may have at most 253 characters, and a value 4096`
 	ConfigDaemonEnvVars map[string]string `json:"configDaemonEnvVars,omitempty"`
 }
 
@@ -82,7 +84,8 @@ type SriovOperatorConfigStatus struct {
 	Injector string `json:"injector,omitempty"`
 	// Never filled.
 	OperatorWebhook string `json:"operatorWebhook,omitempty"`
-	// Ready: every setting is in force. SingleNode: exactly one node is managed.
+	// Ready: every setting is in force. SingleNode: exactly one node is managed. DrainDisabled: disableDrain
+	// is set; the reason says whether that hit changes in progress.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

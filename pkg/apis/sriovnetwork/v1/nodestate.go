@@ -71,6 +71,8 @@ type Interface struct {
 	ExternallyManaged bool `json:"externallyManaged,omitempty"`
 	// Ranges of VFs, one for each policy.
 	VfGroups []VfGroup `json:"vfGroups,omitempty"`
+	// Policies that lost their VFs here to another, but whose numVfs or mtu the PF has.
+	SizedBy []string `json:"sizedBy,omitempty"`
 }
 
 // VfGroup is a range of VFs that one policy configures.

@@ -37,6 +37,7 @@ type SriovNetworkPoolConfigSpec struct {
 	// The pool's nodes; unset or empty selects all. A node in two pools is not drained.
 	// +kubebuilder:validation:XValidation:rule=`(!has(self.matchLabels) || size(self.matchLabels) <= 64) && (!has(self.matchExpressions) || size(self.matchExpressions) <= 64)`,message=`may have at most 64 matchLabels and 64 matchExpressions`
 	// +kubebuilder:validation:XValidation:rule=`!has(self.matchExpressions) || self.matchExpressions.all(e, e.operator in (has(e.values) && size(e.values) > 0 ? ['In', 'NotIn'] : ['Exists', 'DoesNotExist']))`,message=`an operator must be In or NotIn with values, or Exists or DoesNotExist without`
+	// +kubebuilder:validation:XValidation:rule=`!has(self.matchExpressions) || self.matchExpressions.all(e, !has(e.values) || size(e.values) <= 10000)`,message=`an expression may have at most 10000 values`
 	NodeSelector *metav1.LabelSelector `json:"nodeSelector,omitempty"`
 	// Most nodes in a drain at once: a number, or "1%" to "100%" of the members, rounded down but
 	// never below 1. Unset is unlimited, and 0 drains nothing.

@@ -81,6 +81,8 @@ const (
 	ConditionAccepted = "Accepted"
 	// ConditionSingleNode is true on the SriovOperatorConfig when it selects exactly one node.
 	ConditionSingleNode = "SingleNode"
+	// ConditionDrainDisabled is true on the SriovOperatorConfig when it sets disableDrain.
+	ConditionDrainDisabled = "DrainDisabled"
 )
 
 // Condition reasons of policies, pools, node states and the operator's configuration.
@@ -102,6 +104,14 @@ const (
 	ReasonConfigReady    = "OperatorConfigReady"
 	ReasonOneNode        = "OneNode"
 	ReasonNotOneNode     = "NotOneNode"
+)
+
+// Reasons of ConditionDrainDisabled.
+const (
+	ReasonNotSet            = "NotSet"
+	ReasonChangesInProgress = "ChangesInProgress"
+	ReasonSet               = "Set"
+	ReasonSetDuringChange   = "SetDuringChange"
 )
 
 // Condition reasons of networks.

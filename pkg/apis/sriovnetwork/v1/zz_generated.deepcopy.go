@@ -128,6 +128,11 @@ func (in *Interface) DeepCopyInto(out *Interface) {
 		*out = make([]VfGroup, len(*in))
 		copy(*out, *in)
 	}
+	if in.SizedBy != nil {
+		in, out := &in.SizedBy, &out.SizedBy
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	return
 }
 
