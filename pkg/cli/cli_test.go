@@ -197,6 +197,7 @@ func unknownNames(s *server, t *testing.T) {
 	for _, command := range []string{"why", "audit", "retry"} {
 		s.run(command, "node-01").gives(t, ExitError, `there is no node "node-01"; did you mean "node-001"?`)
 	}
+	s.run("why", "node/node-01").gives(t, ExitError, `there is no node "node-01"`)
 	s.run("pause", "al").gives(t, ExitError, `there is no pool "al"`, "has pool all")
 	s.run("timeline", "--pool", "al").gives(t, ExitError, `there is no pool "al"`)
 	s.run("retry", "node-000").gives(t, ExitError, "no failed change to retry")

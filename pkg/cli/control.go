@@ -25,7 +25,7 @@ func (a *app) action(command *cobra.Command, act func(context.Context, *cluster.
 		if err != nil {
 			return err
 		}
-		done := &report.Action{Header: report.NewHeader("Action", client.Namespace, time.Now()), Action: command.Name(), Name: args[0]}
+		done := &report.Action{Header: report.NewHeader("Action", client.Namespace, time.Now()), Action: command.Name(), Name: bare(args[0])}
 		if err := act(command.Context(), client, done); err != nil {
 			return err
 		}

@@ -66,7 +66,7 @@ func (a *app) audit() *cobra.Command {
 		}
 		// A journal outlasts its Node.
 		if len(args) > 0 {
-			if filter.Node = args[0]; len(snapshot.Drains[filter.Node]) == 0 {
+			if filter.Node = bare(args[0]); len(snapshot.Drains[filter.Node]) == 0 {
 				if err := knowNode(command.Context(), client, filter.Node); err != nil {
 					return err
 				}

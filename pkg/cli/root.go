@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/pkg/cli/internal/cluster"
 	"github.com/sriov-sluice/sluice/pkg/cli/screen"
 	"github.com/sriov-sluice/sluice/pkg/version"
@@ -153,6 +154,14 @@ func oneArgument(what string) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// bare drops the kind from "node/NAME", which is how kubectl prints a name.
+func bare(argument string) string {
+	for _, kind := range []string{"node/", "nodes/", "sriovnetworkpoolconfig." + sriovv1.GroupName + "/"} {
+		argument = strings.TrimPrefix(argument, kind)
+	}
+	return argument
 }
 
 // complete offers the names of nodes, pools or policies for a command's one argument, or for a flag.

@@ -116,7 +116,7 @@ func (a *app) why() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		why, err := rollout.Why(snapshot, args[0])
+		why, err := rollout.Why(snapshot, bare(args[0]))
 		if err != nil {
 			return err
 		}

@@ -7,11 +7,11 @@ import (
 )
 
 // Names lists names, with each run of three or more numbered ones as "node-01..12". Past limit items
-// it counts the rest; 0 is no limit.
+// it counts the rest.
 func Names(names []string, limit int) string {
 	var items []string
 	for i := 0; i < len(names); {
-		if limit > 0 && len(items) == limit {
+		if len(items) == limit {
 			return fmt.Sprintf("%s and %d more", strings.Join(items, ", "), len(names)-i)
 		}
 		end := i + 1

@@ -108,11 +108,7 @@ type Rules struct {
 // Rules judges the policies as the operator does.
 func (s *Snapshot) Rules() *Rules {
 	rules := &Rules{Pools: pool.NewSet(s.Pools)}
-	for _, node := range s.Nodes {
-		if policy.Managed(node.Labels, s.Config) {
-			rules.Managed = append(rules.Managed, policy.Node{Name: node.Name, Labels: node.Labels, State: s.States[node.Name]})
-		}
-	}
+	rules.Managed = policy.ManagedNodes(s.Nodes, s.Config, func(node string) *sriovv1.SriovNetworkNodeState { return s.States[node] })
 	cards, _ := nicids.New(s.ExtraNICs, false) // the agents log bad entries
 	rules.Policies = policy.Review(s.Policies, policy.Cluster{Config: s.Config, Cards: cards, Nodes: rules.Managed})
 	return rules

@@ -134,13 +134,19 @@ func dropRepeats(objects []Object) ([]Object, error) {
 	var distinct []Object
 	for _, object := range objects {
 		id := identity{object.Kind, object.Namespace, object.Name}
-		first, repeated := seen[id]
-		switch {
-		case !repeated || first.Ours != object.Ours:
+		if first, repeated := seen[id]; !repeated || first.Ours != object.Ours {
 			seen[id], distinct = object, append(distinct, object)
-		case !bytes.Equal(first.Spec, object.Spec):
-			return nil, fmt.Errorf("%s: %s %s is also at %s, with another spec; rename or remove one", object.Where, object.Kind, object.Name, first.Where)
+		} else if err := object.Repeats(first); err != nil {
+			return nil, err
 		}
 	}
 	return distinct, nil
+}
+
+// Repeats fails unless the object says the same as an earlier one of its name.
+func (o Object) Repeats(first Object) error {
+	if !bytes.Equal(first.Spec, o.Spec) {
+		return fmt.Errorf("%s: %s %s is also at %s, with another spec; rename or remove one", o.Where, o.Kind, o.Name, first.Where)
+	}
+	return nil
 }

@@ -108,6 +108,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		{policy + "  numVfs: 4\n", `line 13: key "numVfs" is already on line 11`},
 		{policy + policy, "put a line of --- between two objects"},
 		{strings.Replace(policyJSON, `"numVfs":8`, `"numVfs":8,"numVfs":4`, 1), `key "numVfs" is already`},
+		{edited("numVfs: 8", "numVfs: 8\n  bridge: {ovs: {bridge: {datapathType: "+strings.Repeat("é", 254)+"}}}"), "datapathType: may have at most 253 characters"},
+		{edited("pfNames: [", "pfNames: ["+strings.Repeat("a, ", 256)), "pfNames: may have at most 256 entries, but has 257"},
 		{policy + "---\n" + edited("numVfs: 8", "numVfs: 4"), "document 2, line 14: SriovNetworkNodePolicy fast is also at standard input, document 1, line 1"},
 
 		{edited("[eth0]", ""), "spec.nicSelector.pfNames has no value"},

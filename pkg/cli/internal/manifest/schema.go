@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
@@ -27,6 +28,9 @@ type schema struct {
 	Enum        []string           `json:"enum"`
 	Minimum     *int64             `json:"minimum"`
 	Maximum     *int64             `json:"maximum"`
+	MaxLength   int                `json:"maxLength"`
+	MaxItems    int                `json:"maxItems"`
+	MaxFields   int                `json:"maxProperties"`
 	IntOrString bool               `json:"x-kubernetes-int-or-string"`
 }
 
@@ -89,11 +93,15 @@ func (s *schema) check(v *value, path string) error {
 			want = stringKind
 		}
 	}
-	switch {
+	switch limit := cmp.Or(s.MaxItems, s.MaxFields); {
 	case want == "":
 		return nil
 	case v.kind != want:
 		return v.errorf("%s: must be %s, but is %s%s", path, want.describe(), v.describe(), retypeHint(v, want))
+	case s.MaxLength > 0 && utf8.RuneCountInString(v.text) > s.MaxLength:
+		return v.errorf("%s: may have at most %d characters", path, s.MaxLength)
+	case limit > 0 && len(v.children) > limit:
+		return v.errorf("%s: may have at most %d entries, but has %d", path, limit, len(v.children))
 	case want == objectKind:
 		return s.checkFields(v, path)
 	case want == integerKind:

@@ -26,7 +26,7 @@ func adopt(foreign *sriovv1.SriovNetworkNodeState, resourcePrefix string) *sriov
 			pf.Record = &sriovv1.InterfaceRecord{Applied: applied}
 		}
 		for j := range pf.VFs {
-			if vf := &pf.VFs[j]; vf.Name == "" && vf.Driver != "" && !nic.IsUserspaceDriver(vf.Driver) {
+			if vf := &pf.VFs[j]; vf.Name == "" && nic.IsKernelDriver(vf.Driver) {
 				vf.Busy = sriovv1.BusyNamespace
 			}
 		}

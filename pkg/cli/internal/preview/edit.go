@@ -31,6 +31,8 @@ const (
 type editor struct {
 	cluster.Snapshot
 	out *report.Plan
+	// changed has the objects of the files that are new, or differ from the stored ones.
+	changed []manifest.Object
 }
 
 func (e *editor) warn(format string, args ...any) {
@@ -47,7 +49,7 @@ func (e *editor) edit(request Request) error {
 			return err
 		}
 	}
-	homeless, seen := false, map[string]string{}
+	homeless, seen := false, map[string]manifest.Object{}
 	for _, object := range request.Apply {
 		result := report.Object{Kind: object.Kind, Name: object.Name, Action: report.Ignored}
 		switch id := object.Kind + " " + object.Name; {
@@ -56,10 +58,13 @@ func (e *editor) edit(request Request) error {
 			e.warn("%s is in namespace %s, where the operator does not look. Put it in %s.", id, object.Namespace, e.Namespace)
 		case object.Kind == configKind && object.Name != sriovv1.DefaultName:
 			e.warn(`%s has no effect, as only the one named "default" counts.`, id)
-		case seen[id] != "":
-			return fmt.Errorf("%s: %s is also at %s; rename or remove one", object.Where, id, seen[id])
+		case seen[id].Name != "": // once with its namespace and once without
+			if err := object.Repeats(seen[id]); err != nil {
+				return err
+			}
+			continue
 		default:
-			seen[id], homeless = object.Where, homeless || object.Namespace == ""
+			seen[id], homeless = object, homeless || object.Namespace == ""
 			if err := e.apply(object, &result); err != nil {
 				return fmt.Errorf("%s: %w", object.Where, err)
 			}
@@ -158,7 +163,7 @@ func applySpec[S any](e *editor, object manifest.Object, result *report.Object, 
 	default:
 		result.Action, result.Fields = report.Update, fields
 	}
-	*spec = next
+	*spec, e.changed = next, append(e.changed, object)
 	meta.Generation++
 	return nil
 }

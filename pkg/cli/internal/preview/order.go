@@ -34,7 +34,7 @@ func (p *previewer) order() {
 	for i := range p.out.Nodes {
 		nodes[p.out.Nodes[i].Name] = &p.out.Nodes[i]
 	}
-	pools := append(slices.Clone(p.rules.Pools.Named), p.rules.Pools.Rest)
+	pools := p.rules.Pools.All()
 	now := p.admit()
 	// A pause or a window delays the waves, but does not change them.
 	for _, each := range pools {

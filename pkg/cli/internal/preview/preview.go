@@ -43,7 +43,7 @@ func Make(stored *cluster.Snapshot, request Request) (*report.Plan, error) {
 		return nil, err
 	}
 	p := &previewer{Snapshot: &e.Snapshot, out: out, rules: e.Rules(), members: map[string]*decide.Member{}}
-	if err := p.refuseInvalid(request.Apply); err != nil {
+	if err := p.refuseInvalid(e.changed); err != nil {
 		return nil, err
 	}
 	p.scheduling = p.Scheduling(p.rules.Pools, cmp.Or(request.ResourcePrefix, stored.ResourcePrefix(), process.DefaultResourcePrefix))
@@ -65,16 +65,16 @@ func Make(stored *cluster.Snapshot, request Request) (*report.Plan, error) {
 	return out, nil
 }
 
-// refuseInvalid fails on an object of the files that kubectl apply would fail on. A stored one is only warned of.
+// refuseInvalid fails on a new or changed object that kubectl apply would fail on. A stored one is only warned of.
 func (p *previewer) refuseInvalid(objects []manifest.Object) error {
 	for _, object := range objects {
 		for _, judged := range p.rules.Policies {
-			if object.Kind == "SriovNetworkNodePolicy" && object.Name == judged.Name && judged.Refusal != nil && judged.Refusal.Reason == sriovv1.ReasonInvalid {
+			if object.Kind == policyKind && object.Name == judged.Name && judged.Refusal != nil && judged.Refusal.Reason == sriovv1.ReasonInvalid {
 				return fmt.Errorf("%s: %s", object.Where, judged.Refusal.Message)
 			}
 		}
 		for _, judged := range p.rules.Pools.Named {
-			if object.Kind == "SriovNetworkPoolConfig" && object.Name == judged.Name && judged.Err != nil {
+			if object.Kind == poolKind && object.Name == judged.Name && judged.Err != nil {
 				return fmt.Errorf("%s: %w", object.Where, judged.Err)
 			}
 		}

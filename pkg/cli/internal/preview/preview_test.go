@@ -165,6 +165,9 @@ func TestWhatAPlanSays(t *testing.T) {
 			state.Spec.Interfaces[0].Mtu, state.Spec.Interfaces[0].VfGroups[0].Mtu = 9000, 9000
 			state.Status.LastChange = &sriovv1.LastChange{AwaitsRetry: true, Message: "no jumbo frames"}
 		}, nil, []string{"awaits a retry: no jumbo frames", "reaches maxFailures", "2 blocked"}},
+		"an invalid policy that is already stored": {func(f *fleet.Fleet) { f.Policies[0].Spec.ResourceName = "fast_" },
+			[]manifest.Object{object(policyKind, "fast", `{"resourceName":"fast_"}`)}, []string{"Policy fast is not applied", "no node changes"}},
+		"one object with and without its namespace": {nil, []manifest.Object{more, {Ours: true, Kind: policyKind, Name: "fast", Spec: more.Spec}}, []string{"3 to drain"}},
 		"no agent":           {func(f *fleet.Fleet) { delete(f.States, fleet.Name(1)) }, nil, []string{"No agent has reported from node node-001"}},
 		"nodes that leave":   {nil, []manifest.Object{object(configKind, "default", `{"configDaemonNodeSelector":{"a":"b"}}`)}, []string{"No longer managed: nodes node-000"}},
 		"another namespace":  {nil, []manifest.Object{{Ours: true, Kind: policyKind, Name: "fast", Namespace: "x"}}, []string{"where the operator does not look", "no node changes"}},

@@ -154,6 +154,9 @@ func describeGroup(group []*report.NodeStatus) string {
 		return text + ", by PodDisruptionBudget " + first.Blocker.PDB
 	case trouble(first) != "":
 		sentence, _, _ := strings.Cut(trouble(first), ". ")
+		if slices.ContainsFunc(group, func(node *report.NodeStatus) bool { return !strings.HasPrefix(trouble(node), sentence) }) {
+			text += ". On " + first.Name
+		}
 		return text + ": " + prose.Sentence(sentence)
 	default:
 		return text

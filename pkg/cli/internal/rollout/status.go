@@ -39,7 +39,7 @@ func Status(s *cluster.Snapshot) *report.Status {
 			status.Done = status.Done && standing.Phase == report.Ready
 		}
 	}
-	for _, p := range append(slices.Clone(rules.Pools.Named), rules.Pools.Rest) {
+	for _, p := range rules.Pools.All() {
 		if p.Name == "" && len(nodes[""]) == 0 {
 			continue
 		}
