@@ -11,7 +11,6 @@ import (
 const (
 	IOMMU      = "iommu"
 	IntelIOMMU = "intel_iommu"
-	AMDIOMMU   = "amd_iommu"
 	RdmaMode   = "ib_core.netns_mode"
 )
 
@@ -29,7 +28,7 @@ func Parse(commandLine string) []string {
 		}
 		name, value, ok := strings.Cut(strings.ReplaceAll(word, `"`, ""), "=")
 		name = strings.ReplaceAll(name, "-", "_") // the kernel takes either
-		if ok && (name == IOMMU || name == IntelIOMMU || name == AMDIOMMU || name == RdmaMode) {
+		if ok && (name == IOMMU || name == IntelIOMMU || name == "amd_iommu" || name == RdmaMode) {
 			args = append(args, name+"="+value)
 		}
 	}
@@ -46,12 +45,15 @@ func Value(args []string, name string) string {
 	return ""
 }
 
-// InForce reports whether a kernel booted with args has every wanted argument.
-func InForce(args, wanted []string) bool {
-	return !slices.ContainsFunc(wanted, func(arg string) bool {
-		name, value, _ := strings.Cut(arg, "=")
-		return !slices.Contains(strings.Split(Value(args, name), ","), value)
-	})
+// InForce reports whether a kernel booted with args has the wanted argument.
+func InForce(args []string, wanted string) bool {
+	name, value, _ := strings.Cut(wanted, "=")
+	return slices.Contains(strings.Split(Value(args, name), ","), value)
+}
+
+// IOMMUOff reports whether any of args is iommu=off. Unlike the others, a later value does not undo it.
+func IOMMUOff(args []string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return InForce([]string{arg}, IOMMU+"=off") })
 }
 
 // Merge adds more to args, replacing those of the same name.

@@ -23,7 +23,7 @@ func TestInForce(t *testing.T) {
 	for line, want := range map[string]bool{
 		"intel_iommu=off intel_iommu=on": true, "intel_iommu=on intel_iommu=off": false, "intel_iommu=sm_on,on": true, "intel_iommu=sm_on": false, "": false,
 	} {
-		if got := InForce(Parse(line), []string{"intel_iommu=on"}); got != want {
+		if got := InForce(Parse(line), "intel_iommu=on"); got != want {
 			t.Errorf("%q: %v", line, got)
 		}
 	}
@@ -36,11 +36,11 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, line string) {
 		args := Parse(line)
 		for _, arg := range args {
-			if name, _, _ := strings.Cut(arg, "="); !slices.Contains([]string{IOMMU, IntelIOMMU, AMDIOMMU, RdmaMode}, name) {
+			if name, _, _ := strings.Cut(arg, "="); !slices.Contains([]string{IOMMU, IntelIOMMU, "amd_iommu", RdmaMode}, name) {
 				t.Errorf("%q leaks %q", line, arg)
 			}
 		}
-		if wanted := []string{"iommu=pt"}; !InForce(Merge(args, wanted), wanted) {
+		if wanted := []string{"iommu=pt"}; !InForce(Merge(args, wanted), wanted[0]) {
 			t.Errorf("%q overrides what is merged into it", line)
 		}
 	})

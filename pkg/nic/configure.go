@@ -115,7 +115,7 @@ func (h *Host) SetVFMTU(ctx context.Context, pf string, index, mtu int) error {
 func (h *Host) PinMAC(ctx context.Context, pf string, index int) error {
 	a := attributes{fs: h.kernel}
 	driver := a.target(devicePath(a.vfAddress(pf, index), "driver"))
-	if a.err != nil || driver == "" || IsUserspaceDriver(driver) {
+	if a.err != nil || !IsKernelDriver(driver) {
 		return a.err
 	}
 	vf, err := h.awaitLink(ctx, pf, index)

@@ -110,10 +110,17 @@ func (h *Host) readVF(a *attributes, pf string, index int) VF {
 	}
 	vf := VF{Index: index}
 	vf.Device, vf.Elsewhere = a.device(address)
+	if !isVFIO(vf.Driver) {
+		return vf
+	}
+	vf.VFIOGroup = vf.IOMMUGroup
+	if _, unsafe := a.entries("class/vfio/noiommu-" + vf.IOMMUGroup); unsafe {
+		vf.VFIOGroup = "noiommu-" + vf.IOMMUGroup
+	}
 	// Probing the group would make a starting process fail to open it, so probe only
 	// a device that is enabled: vfio-pci enables it on open.
-	if vf.Driver == DriverVFIO && a.number(devicePath(address, "enable")) > 0 {
-		open, err := h.kernel.VFIOGroupOpen(vf.IOMMUGroup)
+	if a.number(devicePath(address, "enable")) > 0 {
+		open, err := h.kernel.VFIOGroupOpen(vf.VFIOGroup)
 		a.note(err)
 		vf.Open = open
 	}
@@ -203,8 +210,8 @@ func (h *Host) Probe(ctx context.Context, pf string, index int) (VF, error) {
 	return exclusive(ctx, h, pf, "read "+vfName(pf, index), h.patience.Base, func() (VF, error) {
 		a := &attributes{fs: h.kernel}
 		vf := h.readVF(a, pf, index)
-		if a.err == nil && vf.Driver == DriverVFIO && !vf.Open {
-			vf.Open, a.err = h.kernel.VFIOGroupOpen(vf.IOMMUGroup)
+		if a.err == nil && isVFIO(vf.Driver) && !vf.Open {
+			vf.Open, a.err = h.kernel.VFIOGroupOpen(vf.VFIOGroup)
 		}
 		return vf, a.err
 	})

@@ -22,16 +22,12 @@ func (h *Host) BindVFIO(ctx context.Context, pf string, index int) error {
 
 // BindKernel moves a VF to its kernel driver and waits for its network interface.
 func (h *Host) BindKernel(ctx context.Context, pf string, index int) error {
-	return h.bindKernel(ctx, pf, index, isKernelDriver)
+	return h.bindKernel(ctx, pf, index, IsKernelDriver)
 }
 
 // Rebind restarts a VF's kernel driver, which makes an RDMA device take its GUID from the admin MAC.
 func (h *Host) Rebind(ctx context.Context, pf string, index int) error {
 	return h.bindKernel(ctx, pf, index, func(string) bool { return false })
-}
-
-func isKernelDriver(driver string) bool {
-	return driver != "" && !IsUserspaceDriver(driver)
 }
 
 func (h *Host) bindKernel(ctx context.Context, pf string, index int, keep func(driver string) bool) error {
@@ -57,6 +53,9 @@ func (h *Host) bind(ctx context.Context, pf string, index int, override string, 
 		if a.err != nil || keep(driver) {
 			return a.err
 		}
+		if override == "" && a.numberOr(devicePath(pf, "sriov_drivers_autoprobe"), 1) == 0 {
+			return errors.New("the PF's sriov_drivers_autoprobe is 0, so the kernel gives its VFs no driver; set it to 1")
+		}
 		// The newline alone clears the override; an empty write would not reach the kernel.
 		if err := h.kernel.WriteFile(devicePath(vf, "driver_override"), override+"\n"); err != nil {
 			return err
@@ -76,7 +75,7 @@ func (h *Host) bind(ctx context.Context, pf string, index int, override string, 
 			return a.err
 		case driver == "":
 			return errNoDriver
-		case override != "" && driver != override, override == "" && !isKernelDriver(driver):
+		case override != "" && driver != override, override == "" && !IsKernelDriver(driver):
 			return fmt.Errorf("%s took it instead", driver)
 		}
 		return nil

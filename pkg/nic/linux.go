@@ -53,9 +53,6 @@ func (l *Linux) Readlink(path string) (string, error) {
 // of its devices is open.
 func (l *Linux) VFIOGroupOpen(group string) (bool, error) {
 	file, err := os.OpenFile(filepath.Join(l.dev, "vfio", group), os.O_RDWR, 0)
-	if errors.Is(err, os.ErrNotExist) {
-		file, err = os.OpenFile(filepath.Join(l.dev, "vfio", "noiommu-"+group), os.O_RDWR, 0)
-	}
 	if errors.Is(err, syscall.EBUSY) {
 		return true, nil
 	}

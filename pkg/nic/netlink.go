@@ -24,13 +24,17 @@ func byIndex(ifindex int) netlink.Link {
 	return &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: ifindex}}
 }
 
-// AltNames asks for the link without its VFs: netlink.LinkByIndex always includes them,
-// and overflows its buffer at a few hundred.
-func (netlinkNetwork) AltNames(ifindex int) ([]string, error) {
+// skipStats is RTEXT_FILTER_SKIP_STATS.
+const skipStats = 1 << 3
+
+// getLink asks for only what filter names. netlink.LinkByIndex always includes the VFs and their
+// statistics, and overflows its buffer at about 220 VFs.
+func getLink(ifindex int, filter uint32) (*netlink.LinkAttrs, error) {
 	request := nl.NewNetlinkRequest(unix.RTM_GETLINK, unix.NLM_F_ACK)
 	message := nl.NewIfInfomsg(unix.AF_UNSPEC)
 	message.Index = int32(ifindex)
 	request.AddData(message)
+	request.AddData(nl.NewRtAttr(unix.IFLA_EXT_MASK, nl.Uint32Attr(filter|skipStats)))
 	replies, err := request.Execute(unix.NETLINK_ROUTE, unix.RTM_NEWLINK)
 	if err != nil {
 		return nil, fmt.Errorf("get link %d: %w", ifindex, err)
@@ -42,16 +46,24 @@ func (netlinkNetwork) AltNames(ifindex int) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("get link %d: %w", ifindex, err)
 	}
-	return link.Attrs().AltNames, nil
+	return link.Attrs(), nil
+}
+
+func (netlinkNetwork) AltNames(ifindex int) ([]string, error) {
+	link, err := getLink(ifindex, 0)
+	if err != nil {
+		return nil, err
+	}
+	return link.AltNames, nil
 }
 
 func (netlinkNetwork) AdminMACs(ifindex int) (map[int]string, error) {
-	link, err := netlink.LinkByIndex(ifindex)
+	link, err := getLink(ifindex, nl.RTEXT_FILTER_VF)
 	if err != nil {
 		return nil, err
 	}
 	macs := map[int]string{}
-	for _, vf := range link.Attrs().Vfs {
+	for _, vf := range link.Vfs {
 		macs[vf.ID] = vf.Mac.String()
 	}
 	return macs, nil

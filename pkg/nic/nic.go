@@ -4,15 +4,22 @@
 // change as drivers come and go.
 package nic
 
+import "strings"
+
 // DriverVFIO is the driver that hands a device to user space.
 const DriverVFIO = "vfio-pci"
 
 // NoMAC is the admin MAC of a VF that has been given none.
 const NoMAC = "00:00:00:00:00:00"
 
-// IsUserspaceDriver reports whether a device on this driver has no network interface by design.
-func IsUserspaceDriver(driver string) bool {
-	return driver == DriverVFIO || driver == "igb_uio" || driver == "uio_pci_generic"
+// IsKernelDriver reports whether a VF on this driver has a network interface, or soon will.
+func IsKernelDriver(driver string) bool {
+	return driver != "" && !isVFIO(driver) && driver != "igb_uio" && driver != "uio_pci_generic"
+}
+
+// isVFIO is true for vfio-pci, and for the variants of it that vendors name after it.
+func isVFIO(driver string) bool {
+	return strings.HasSuffix(strings.ReplaceAll(driver, "_", "-"), DriverVFIO)
 }
 
 // Device is what PFs and VFs have in common.
@@ -55,6 +62,7 @@ type VF struct {
 	Device
 	Index     int
 	AdminMAC  string // empty if unknown
+	VFIOGroup string // the name of its node in /dev/vfio, while it is on a vfio driver
 	Elsewhere bool   // its interface is in another network namespace
 	Open      bool   // a process has it open through vfio
 }

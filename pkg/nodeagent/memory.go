@@ -59,7 +59,7 @@ func (a *agent) recall(v *view) error {
 func specID(spec *sriovv1.SriovNetworkNodeStateSpec) string {
 	asked := sriovv1.SriovNetworkNodeStateSpec{Interfaces: slices.Clone(spec.Interfaces), System: spec.System}
 	for i := range asked.Interfaces {
-		asked.Interfaces[i].Name = ""
+		asked.Interfaces[i].Name, asked.Interfaces[i].SizedBy = "", nil
 	}
 	data, _ := json.Marshal(asked) // plain data always encodes
 	return fmt.Sprintf("%.8x", sha256.Sum256(data))

@@ -158,11 +158,19 @@ func (a *agent) observeAssignments(ctx context.Context, v *view) {
 
 // assignments asks the kubelet who has which VF. Before 1.34 it goes on listing pods that have finished.
 func (a *agent) assignments(ctx context.Context, pods []*workload.Pod) (map[string]podresources.Assignment, error) {
-	assignments, err := podresources.List(ctx, filepath.Join(a.KubeletDir, "pod-resources", "kubelet.sock"))
+	var running []string
+	for _, pod := range pods {
+		if pod.Phase == corev1.PodRunning && !pod.Terminating() && pod.AsksUnder(a.ResourcePrefix) {
+			running = append(running, pod.Key())
+		}
+	}
+	asked := time.Now()
+	assignments, err := podresources.List(ctx, filepath.Join(a.KubeletDir, "pod-resources", "kubelet.sock"), running)
 	for _, pod := range pods {
 		if pod.Finished() && len(pod.Devices) > 0 {
 			maps.DeleteFunc(assignments, func(_ string, to podresources.Assignment) bool { return to.Pod == pod.Key() })
 		}
 	}
+	a.plugin.Listed(asked, func(address string) bool { return assignments[address].Pod != "" })
 	return assignments, err
 }

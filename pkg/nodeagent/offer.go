@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
-	"github.com/sriov-sluice/sluice/pkg/nic"
 	"github.com/sriov-sluice/sluice/pkg/nodeagent/internal/deviceplugin"
 	"github.com/sriov-sluice/sluice/pkg/nodeagent/plan"
 )
@@ -84,8 +83,12 @@ func (a *agent) offerPF(offer deviceplugin.Offer, pf *sriovv1.InterfaceStatus, b
 		if group.ExcludeTopology {
 			device.NUMANode = -1
 		}
-		if vf.Driver == nic.DriverVFIO {
-			device.VFIOGroup = card.VFs[i].IOMMUGroup
+		// vfio hands out a group only once no kernel driver has any of its devices.
+		if device.VFIOGroup = card.VFs[i].VFIOGroup; device.VFIOGroup != "" && device.VFIOGroup == card.IOMMUGroup {
+			device.Healthy = false
+			problem = &plan.Problem{PF: pf.PciAddress, Reason: sriovv1.ReasonCannotBeMet, Message: fmt.Sprintf(
+				"policy %s asks for vfio-pci, but the VFs of PF %s share its IOMMU group, so no pod could open them; enable ACS in the firmware, or use another slot",
+				group.PolicyName, plan.Name(pf))}
 		}
 		if group.IsRdma && device.Healthy {
 			var err error

@@ -78,7 +78,7 @@ func (a *agent) holders(ctx context.Context) (func(address string) string, error
 	if err != nil {
 		return nil, err
 	}
-	starting := a.plugin.Unlisted(func(address string) bool { return assignments[address].Pod != "" })
+	starting := a.plugin.Unlisted()
 	return func(address string) string {
 		if slices.Contains(starting, address) {
 			return "(still starting)"
@@ -99,7 +99,8 @@ func (a *agent) conclude(v *view, granted bool, o outcome) {
 	defer a.wake()
 
 	if o.cause == nil {
-		if o.kind == plan.Change {
+		// The drainer may read a drain's outcome after the agent has seen that drain end.
+		if o.kind == plan.Change || granted && memory.Failure == nil {
 			memory.Last = change
 		}
 		if o.summary != "" {

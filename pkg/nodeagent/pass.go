@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"go.uber.org/zap"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/rand"
 
@@ -41,6 +42,8 @@ func (a *agent) pass(ctx context.Context, _ string) error {
 	}
 	m.Waiting = cmp.Or(m.Waiting, a.obstacle)
 	status := report(v, s, m, offered, a.memory)
+	a.log.Debug("Looked at the host", zap.Int64("generation", v.state.Generation), zap.Int("pfs", len(status.Interfaces)),
+		zap.String("work", plan.Summarize(s.Plan.Work)), zap.String("waitingFor", m.Waiting))
 
 	published := a.publish(ctx, v, status, m.Request)
 	// Work without a drain goes ahead even if the API server is away, but not on a spec known to be stale.

@@ -3,6 +3,7 @@ package nodeagent
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.uber.org/zap"
@@ -22,6 +23,7 @@ func (a *agent) reboot(ctx context.Context, v *view, s *situation) error {
 	memory := a.memory
 	if memory.Reboot == nil {
 		memory.Reboot, a.unsaved = &host.Reboot{From: v.boot, Args: s.Plan.RebootArgs, Previous: memory.KernelArgs}, true
+		memory.Reboot.Found = slices.DeleteFunc(slices.Clone(s.Plan.RebootArgs), func(arg string) bool { return !kernelargs.InForce(v.status.Host.KernelArgs, arg) })
 		memory.KernelArgs = kernelargs.Merge(memory.KernelArgs, s.Plan.RebootArgs)
 	}
 	if err := a.remember(); err != nil {
@@ -62,7 +64,8 @@ func (a *agent) abandonReboot(ctx context.Context, v *view, gap string) error {
 func (a *agent) undoKernelArgs(ctx context.Context, v *view, cause error) error {
 	memory := a.memory
 	o := outcome{kind: plan.Change, result: sriovv1.ChangeRolledBack, cause: cause, summary: "the kernel arguments " + strings.Join(memory.Reboot.Args, " ")}
-	err := host.SetKernelArgs(ctx, a.Machine, memory.KernelArgs, memory.Reboot.Previous)
+	added := slices.DeleteFunc(slices.Clone(memory.KernelArgs), func(arg string) bool { return slices.Contains(memory.Reboot.Found, arg) })
+	err := host.SetKernelArgs(ctx, a.Machine, added, memory.Reboot.Previous)
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()

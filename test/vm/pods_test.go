@@ -43,8 +43,11 @@ func testPods(r *rig) {
 }
 
 func (r *rig) firstPod() *corev1.Pod {
-	r.kubectl(`{apiVersion: sriovnetwork.openshift.io/v1, kind: SriovNetworkNodePolicy, metadata: {name: two},
-		spec: {resourceName: net, nodeSelector: {}, nicSelector: {vendor: "8086", pfNames: [ens2]}, numVfs: 1, mtu: 2000}}`,
+	r.kubectl(`
+apiVersion: sriovnetwork.openshift.io/v1
+kind: SriovNetworkNodePolicy
+metadata: {name: two}
+spec: {resourceName: net, nodeSelector: {}, nicSelector: {vendor: "8086", pfNames: [ens2]}, numVfs: 1, mtu: 2000}`,
 		"apply", "-n", lab.Namespace, "-f", "-")
 	r.kubectl("", "wait", "-n", lab.Namespace, "--for=condition=Ready", "--timeout=5m", "sriovnetworknodepolicy/two")
 	r.expect(guest.PF2, "4000: 2000")

@@ -57,7 +57,7 @@ func (r *rig) refusals() {
 }
 
 func (r *rig) overriddenArgument() {
-	r.shell(`mkdir -p /etc/default/grub.d; echo 'GRUB_CMDLINE_LINUX="$GRUB_CMDLINE_LINUX intel_iommu=off"' >/etc/default/grub.d/zz-vendor.cfg`)
+	r.shell(`mkdir -p /etc/default/grub.d; echo 'GRUB_CMDLINE_LINUX_DEFAULT="$GRUB_CMDLINE_LINUX_DEFAULT intel_iommu=off"' >/etc/default/grub.d/zz-vendor.cfg`)
 	r.SetPolicy("net", func(spec *policySpec) { spec.NumVfs, spec.Mtu, spec.DeviceType = 2, 0, vfio })
 	r.AwaitPhase(node, sriovv1.PhaseFailed, "needs an IOMMU", `"intel_iommu=on iommu=pt"`, "iommu=pt intel_iommu=off")
 	r.expectBoots(2)

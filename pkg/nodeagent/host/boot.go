@@ -74,8 +74,9 @@ func writeGrubDropIn(m Machine, args []string) error {
 		return ensureAbsent(m, grubDropIn)
 	}
 	// The file is run by a shell. The arguments are the planner's constants, never a user's text.
+	// Of grub's two variables this one comes last on the command line, and so has the last word.
 	return ensureFile(m, grubDropIn, fmt.Appendf(nil,
-		"# Written by sluice-agent.\nGRUB_CMDLINE_LINUX=\"$GRUB_CMDLINE_LINUX %s\"\n", strings.Join(args, " ")))
+		"# Written by sluice-agent.\nGRUB_CMDLINE_LINUX_DEFAULT=\"$GRUB_CMDLINE_LINUX_DEFAULT %s\"\n", strings.Join(args, " ")))
 }
 
 // StartReboot asks the host for an orderly reboot, and returns before it happens.

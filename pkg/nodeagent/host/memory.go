@@ -32,6 +32,8 @@ type Reboot struct {
 	Args []string `json:"args"`
 	// Previous is what KernelArgs was before.
 	Previous []string `json:"previous,omitempty"`
+	// Found has those of Args that the host already ran with. They are not the agent's to take out.
+	Found []string `json:"found,omitempty"`
 	// Started is true once the boot configuration is edited. A boot before that is not this reboot.
 	Started bool `json:"started,omitempty"`
 }

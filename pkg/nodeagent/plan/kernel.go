@@ -41,6 +41,8 @@ func (p *planner) planKernel() {
 		case !host.IntelIOMMU && host.ReadError == "":
 			// Only Intel's IOMMU is off until an argument turns it on, so no reboot would help.
 			p.Problems = append(p.Problems, Problem{PF: pf.PciAddress, Reason: sriovv1.ReasonCannotBeMet, Message: gap + hint + ", and remove any kernel argument that turns it off"})
+		case kernelargs.IOMMUOff(host.KernelArgs):
+			p.Problems = append(p.Problems, Problem{PF: pf.PciAddress, Reason: sriovv1.ReasonCannotBeMet, Message: gap + "; remove the kernel argument iommu=off, which no other overrides"})
 		case p.require(pf.PciAddress, []string{kernelargs.IntelIOMMU + "=on", kernelargs.IOMMU + "=pt"}, gap, hint):
 			continue
 		}
@@ -56,7 +58,7 @@ func (p *planner) planKernel() {
 	}
 }
 
-// require plans a reboot with the given arguments, or reports why that would not help.
+// require plans a reboot with the given arguments, or reports why that would not help. Only the first is essential.
 func (p *planner) require(pf string, args []string, gap, hint string) (possible bool) {
 	host := &p.Status.Host
 	if host.ReadError != "" {
@@ -70,8 +72,8 @@ func (p *planner) require(pf string, args []string, gap, hint string) (possible 
 	switch {
 	case p.Failed:
 		return false
-	case kernelargs.InForce(host.KernelArgs, args):
-		obstacle = fmt.Sprintf(", although the kernel was booted with %s%s", list, hint)
+	case kernelargs.InForce(host.KernelArgs, args[0]):
+		obstacle = fmt.Sprintf(", although the kernel was booted with %s%s", args[0], hint)
 	case host.BootTool == "":
 		obstacle = fmt.Sprintf("; the host has none of grubby, rpm-ostree and update-grub, so add the kernel arguments %s yourself and reboot", list)
 	default:

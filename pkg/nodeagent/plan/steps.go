@@ -190,7 +190,7 @@ func (t vfTarget) bound(vf *sriovv1.VirtualFunction) bool {
 	if t.vfio {
 		return vf.Driver == nic.DriverVFIO
 	}
-	return vf.Driver != "" && !nic.IsUserspaceDriver(vf.Driver) && (vf.Name != "" || vf.Busy == sriovv1.BusyNamespace)
+	return nic.IsKernelDriver(vf.Driver) && (vf.Name != "" || vf.Busy == sriovv1.BusyNamespace)
 }
 
 // Usable reports whether a VF is fit to be handed to a pod as a member of the group.

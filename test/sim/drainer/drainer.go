@@ -112,6 +112,11 @@ func (d *Drainer) sync(ctx context.Context, name string) error {
 	if node == nil || state == nil || state.Annotations[keyExternal] != "true" {
 		return nil
 	}
+	// The cache may still have the request of the drain before the hand-over.
+	node, err := d.clients.Kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
 	switch request, current := node.Annotations[keyRequest], state.Annotations[keyCurrent]; {
 	case request == "":
 		return d.patchNode(ctx, name, annotation(keyRequest, idle))

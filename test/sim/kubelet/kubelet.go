@@ -32,13 +32,14 @@ type Kubelet struct {
 	poweredOff bool
 
 	// mu is never held during a call to a plugin, the runtime or the API server.
-	mu         sync.Mutex
-	pods       map[types.UID]podRecord
-	resources  map[corev1.ResourceName]*deviceResource
-	bootID     string
-	bootedAt   time.Time
-	notReady   bool
-	readySince metav1.Time
+	mu          sync.Mutex
+	pods        map[types.UID]podRecord
+	resources   map[corev1.ResourceName]*deviceResource
+	bootID      string
+	bootedAt    time.Time
+	notReady    bool
+	podsUnknown bool
+	readySince  metav1.Time
 }
 
 // New returns a kubelet that does nothing until Run.
@@ -136,6 +137,13 @@ func (k *Kubelet) SetNodeReady(ready bool) {
 		k.notReady, k.readySince = !ready, metav1.Now()
 		k.noteStatusChange()
 	}
+}
+
+// SetPodsUnknown has the pod-resources API list no pod, as a real kubelet's does just after it starts.
+func (k *Kubelet) SetPodsUnknown(unknown bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.podsUnknown = unknown
 }
 
 func (k *Kubelet) control(action func() error) error {

@@ -37,7 +37,7 @@ func (s *podResourcesServer) List(context.Context, *podresourcesapi.ListPodResou
 	defer k.mu.Unlock()
 	resp := &podresourcesapi.ListPodResourcesResponse{}
 	for _, record := range k.pods {
-		if record.gone || record.state != podRunning && record.state != podInterrupted {
+		if k.podsUnknown || record.gone || record.state != podRunning && record.state != podInterrupted {
 			continue
 		}
 		pod := &podresourcesapi.PodResources{Namespace: record.pod.Namespace, Name: record.pod.Name}

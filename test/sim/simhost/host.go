@@ -46,6 +46,10 @@ type Config struct {
 	NoIOMMU bool
 	// NoDMAR turns the IOMMU off in the firmware.
 	NoDMAR bool
+	// SharedIOMMUGroups puts VFs in their PF's group, as behind a port without ACS.
+	SharedIOMMUGroups bool
+	// KernelArgs are in the boot configuration from the start.
+	KernelArgs []string
 	// IgnoresKernelArgs makes kernel arguments have no effect.
 	IgnoresKernelArgs bool
 	// BootTool is grubby, rpm-ostree, update-grub (the default) or "none".
@@ -115,7 +119,7 @@ type pf struct {
 // New returns a machine that has just booted.
 func New(config Config) *Host {
 	config.BootTool = cmp.Or(config.BootTool, "update-grub")
-	h := &Host{config: config, files: map[string][]byte{}, watchers: map[*func()]bool{}}
+	h := &Host{config: config, nextArgs: slices.Clone(config.KernelArgs), files: map[string][]byte{}, watchers: map[*func()]bool{}}
 	h.Boot()
 	return h
 }

@@ -93,8 +93,8 @@ func (m Machine) Run(_ context.Context, program string, args ...string) error {
 				go h.config.OnReboot()
 			}
 		case "update-grub":
-			_, value, _ := strings.Cut(string(h.files["/etc/default/grub.d/99-sluice.cfg"]), `"$GRUB_CMDLINE_LINUX `)
-			h.nextArgs = strings.Fields(strings.Trim(value, "\"\n"))
+			_, value, _ := strings.Cut(string(h.files["/etc/default/grub.d/99-sluice.cfg"]), `"$GRUB_CMDLINE_LINUX_DEFAULT `)
+			h.nextArgs = slices.Concat(h.config.KernelArgs, strings.Fields(strings.Trim(value, "\"\n")))
 		case "grubby", "rpm-ostree":
 			return h.editArgs(args[1:])
 		default:

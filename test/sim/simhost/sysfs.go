@@ -196,6 +196,9 @@ func (k Kernel) Readlink(path string) (string, error) {
 		case name == "driver" && d.driver != "":
 			return "../../../bus/pci/drivers/" + d.driver, nil
 		case name == "iommu_group" && k.h.iommu():
+			if k.h.config.SharedIOMMUGroups {
+				d = &d.pf.device
+			}
 			return "../../../kernel/iommu_groups/" + d.group(), nil
 		case name == "physfn" && !d.isPF():
 			return "../" + d.pf.address, nil

@@ -73,11 +73,19 @@ func (v *inventory) current() (Offer, <-chan struct{}) {
 	return v.offer, v.changed
 }
 
-// Unlisted returns the devices that were allocated a moment ago and that the kubelet does not list yet.
-func (v *inventory) Unlisted(listed func(address string) bool) []string {
+// Listed notes which devices the kubelet listed when it was asked at that time.
+func (v *inventory) Listed(asked time.Time, listed func(address string) bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	maps.DeleteFunc(v.recent, func(address string, at time.Time) bool { return listed(address) || time.Since(at) > allocationLag })
+	maps.DeleteFunc(v.recent, func(address string, at time.Time) bool {
+		return listed(address) && !at.After(asked) || asked.Sub(at) > allocationLag
+	})
+}
+
+// Unlisted returns the devices that were allocated a moment ago and that the kubelet has not listed yet.
+func (v *inventory) Unlisted() []string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	return slices.Sorted(maps.Keys(v.recent))
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	api "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
@@ -35,8 +36,14 @@ func fenceHolds(t *testing.T) {
 	if err != nil || response.GetEnvs()["PCIDEVICE_P_A"] != "one,two" {
 		t.Fatalf("%v, %v", response, err)
 	}
-	if unlisted := v.Unlisted(func(address string) bool { return address == "one" }); !slices.Equal(unlisted, []string{"two"}) {
-		t.Errorf("unlisted: %q", unlisted)
+	for _, step := range []struct {
+		asked time.Duration
+		want  []string
+	}{{-time.Second, []string{"one", "two"}}, {time.Second, []string{"two"}}, {allocationLag + time.Second, nil}} {
+		v.Listed(time.Now().Add(step.asked), func(address string) bool { return address == "one" })
+		if unlisted := v.Unlisted(); !slices.Equal(unlisted, step.want) {
+			t.Errorf("by a list from %s after the allocation, %q are unlisted", step.asked, unlisted)
+		}
 	}
 
 	offer(Device{Address: "one"})

@@ -4,6 +4,7 @@ package podresources
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -26,9 +27,10 @@ type Assignment struct {
 	Resource string
 }
 
-// List returns the assignments by device id. It connects anew each time, so a kubelet
-// restart needs no handling.
-func List(ctx context.Context, socket string) (map[string]Assignment, error) {
+// List returns the assignments by device id. It connects anew each time, so a kubelet restart needs no
+// handling. One that has just started answers before it knows its pods, so the answer must have those
+// that are running, as "namespace/name".
+func List(ctx context.Context, socket string, running []string) (map[string]Assignment, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	conn, err := grpc.NewClient("unix://"+socket, grpc.WithTransportCredentials(insecure.NewCredentials()),
@@ -49,15 +51,20 @@ func List(ctx context.Context, socket string) (map[string]Assignment, error) {
 		return nil, fmt.Errorf("%s does not answer (%s)", socket, status.Code(err))
 	}
 
-	assignments := map[string]Assignment{}
+	assignments, listed := map[string]Assignment{}, map[string]bool{}
 	for _, pod := range reply.GetPodResources() {
+		key := pod.GetNamespace() + "/" + pod.GetName()
+		listed[key] = true
 		for _, container := range pod.GetContainers() {
 			for _, devices := range container.GetDevices() {
 				for _, id := range devices.GetDeviceIds() {
-					assignments[id] = Assignment{Pod: pod.GetNamespace() + "/" + pod.GetName(), Resource: devices.GetResourceName()}
+					assignments[id] = Assignment{Pod: key, Resource: devices.GetResourceName()}
 				}
 			}
 		}
+	}
+	if slices.ContainsFunc(running, func(pod string) bool { return !listed[pod] }) {
+		return nil, fmt.Errorf("%s does not list every running pod yet", socket)
 	}
 	return assignments, nil
 }

@@ -3,6 +3,8 @@
 set -e
 # shellcheck source=/dev/null
 . /etc/kubernetes/node.env
+# Memory is cheap here, and collecting it is not.
+export GOGC=400
 
 # supervise keeps a program running. Its log goes to the host, and its id to /run/NAME.pid.
 supervise() {
