@@ -7,26 +7,16 @@ import (
 	"strings"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/sriov-sluice/sluice/test/lab/stage"
 )
-
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 // tamper is a change to a connection.
 type tamper = func(*rest.Config)
 
-func intercept(fn func(next http.RoundTripper, r *http.Request) (*http.Response, error)) tamper {
-	return func(config *rest.Config) {
-		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-			return roundTripper(func(r *http.Request) (*http.Response, error) { return fn(next, r.Clone(r.Context())) })
-		})
-	}
-}
-
 // falseView passes all that a client reads of one resource through edit, an object or a list at a time, as JSON.
 func falseView(resource string, edit func(string) string) tamper {
-	return intercept(func(next http.RoundTripper, r *http.Request) (*http.Response, error) {
+	return stage.Intercept(func(next http.RoundTripper, r *http.Request) (*http.Response, error) {
 		if !strings.Contains(r.URL.Path, "/"+resource) {
 			return next.RoundTrip(r)
 		}
@@ -61,10 +51,10 @@ func (e *editedLines) Read(p []byte) (int, error) {
 
 // falseRequests passes every request whose path has the suffix through edit.
 func falseRequests(suffix string, edit func(*http.Request)) tamper {
-	return intercept(func(next http.RoundTripper, r *http.Request) (*http.Response, error) {
+	return stage.Screen(func(r *http.Request) error {
 		if strings.HasSuffix(r.URL.Path, suffix) {
 			edit(r)
 		}
-		return next.RoundTrip(r)
+		return nil
 	})
 }

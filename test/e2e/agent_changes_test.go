@@ -9,8 +9,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/pkg/nic"
@@ -169,22 +169,32 @@ func TestDisableDrainAppliesAtOnceAndNamesThePodsToRestart(t *testing.T) {
 	s.Check(neverDrained(s))
 }
 
-type agentTransport func(*http.Request) (*http.Response, error)
-
-func (f agentTransport) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
-// screen passes each of an agent's requests to allow, and fails those that it returns an error for.
-func screen(allow func(*http.Request) error) func(*rest.Config) {
-	return func(config *rest.Config) {
-		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-			return agentTransport(func(r *http.Request) (*http.Response, error) {
-				if err := allow(r); err != nil {
-					return nil, err
-				}
-				return next.RoundTrip(r)
-			})
+func TestDisableDrainInTheMiddleOfAChangeIsReported(t *testing.T) {
+	s := operated(t)
+	s.ChangesHeldVFs = true
+	awaitCondition := func(reason string) {
+		s.Eventually(func() error {
+			config, err := s.API().SriovOperatorConfigs(lab.Namespace).Get(t.Context(), sriovv1.DefaultName, metav1.GetOptions{})
+			s.Check(err)
+			got := meta.FindStatusCondition(config.Status.Conditions, sriovv1.ConditionDrainDisabled)
+			return stage.Want(got != nil && got.Reason == reason, "DrainDisabled is %+v, want %s", got, reason)
 		})
 	}
+	s.SetConfig(func(*sriovv1.SriovOperatorConfigSpec) {})
+	s.SetBudget("holder", 1)
+	node := oneHost(s, simhost.Config{})
+	s.Roll("net", stage.VFs(2))
+	pod := s.RunPod("holder", node.Name, stage.WithVF("net"))
+	s.SetPolicy("net", stage.VFs(3))
+	s.AwaitPhase(node.Name, sriovv1.PhaseBlocked)
+	awaitCondition(sriovv1.ReasonChangesInProgress)
+
+	s.SetConfig(func(spec *sriovv1.SriovOperatorConfigSpec) { spec.DisableDrain = true })
+	s.AwaitPolicy("net", sriovv1.ReasonApplied)
+	awaitCondition(sriovv1.ReasonSetDuringChange)
+	s.AwaitEvent(node.Name, sriovv1.EventDrainSkipped, s.Namespace+"/holder")
+	s.AwaitPhase(node.Name, sriovv1.PhaseCancelled)
+	s.Check(s.Untouched(pod))
 }
 
 // countPasses counts the agent's passes, each of which starts by reading the boot id. also may be nil.
@@ -213,7 +223,7 @@ func TestAnIdleAgentWritesNothing(t *testing.T) {
 	var requests atomic.Int64
 	node := s.AddNodes(1, func(_ int, options *lab.NodeOptions) {
 		options.Agent = func(config *nodeagent.Config) { config.Timing.Rescan = 20 * time.Millisecond }
-		options.Connection = screen(func(*http.Request) error {
+		options.Connection = stage.Screen(func(*http.Request) error {
 			requests.Add(1)
 			return nil
 		})

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/test/lab"
 	"github.com/sriov-sluice/sluice/test/lab/stage"
 	"github.com/sriov-sluice/sluice/test/sim/simhost"
@@ -67,4 +68,12 @@ func TestANewResourceNameNeedsNoDrainAndNeverGivesAVFOutTwice(t *testing.T) {
 	s.RunPod("new", node.Name, stage.WithVF("renamed"))
 	s.Check(s.Untouched(pod))
 	s.Check(neverDrained(s))
+}
+
+func TestVFsInTheirPFsIOMMUGroupAreNotOfferedThroughVFIO(t *testing.T) {
+	s := operated(t)
+	node := oneHost(s, simhost.Config{SharedIOMMUGroups: true})
+	s.SetPolicy("net", vfioPolicy)
+	s.AwaitPolicy("net", sriovv1.ReasonCannotBeMet, "share its IOMMU group")
+	s.Check(offers(s, node, "net", 0))
 }

@@ -9,6 +9,7 @@ import (
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/pkg/nodeagent"
+	"github.com/sriov-sluice/sluice/pkg/protocol"
 	"github.com/sriov-sluice/sluice/test/lab"
 	"github.com/sriov-sluice/sluice/test/lab/stage"
 	"github.com/sriov-sluice/sluice/test/sim/kubelet"
@@ -68,7 +69,7 @@ func TestAnUnplannedRebootRestoresVFsWithoutASlotOrAnOperator(t *testing.T) {
 	s.AwaitEvent(node.Name, sriovv1.EventVFsConfigured, "Restored")
 	s.Check(hasLayout(node, 0, "9000: vfio vfio"))
 	s.Eventually(func() error { return offers(s, node, "net", 2) })
-	if request := s.Node(node.Name).Annotations[sriovv1.AnnotationNodeRequest]; request != string(sriovv1.RequestIdle) {
+	if request := protocol.Read(s.Node(node.Name), nil).OnNode; request != sriovv1.RequestIdle {
 		t.Errorf("the node asks %s", request)
 	}
 }

@@ -26,14 +26,13 @@ func TestNoFailedReadLeadsToAWrite(t *testing.T) {
 	node := s.AddNodes(1, func(_ int, options *lab.NodeOptions) {
 		options.Host.Cards = []simhost.Card{{Name: lab.PF0}}
 		options.Agent = func(config *nodeagent.Config) {
-			config.Timing.Rescan, config.Timing.Recheck, config.Timing.Settle = time.Millisecond, time.Millisecond, 0
+			config.Timing.Rescan, config.Timing.Recheck, config.Timing.Settle = 10*time.Millisecond, 10*time.Millisecond, 0
 		}
 	})[0]
-	s.SetPolicy("dpdk", func(spec *policySpec) { vfioPolicy(spec); spec.NicSelector.PfNames = []string{lab.PF0 + "#1-1"} })
 	s.Roll("net", func(spec *policySpec) {
 		spec.NumVfs, spec.Mtu, spec.NicSelector.PfNames = 2, 9000, []string{lab.PF0 + "#0-0"}
 	})
-	s.AwaitPolicy("dpdk", sriovv1.ReasonApplied)
+	s.Roll("dpdk", func(spec *policySpec) { vfioPolicy(spec); spec.NicSelector.PfNames = []string{lab.PF0 + "#1-1"} })
 	pod, writes := s.RunPod("holder", node.Name, stage.WithVF("dpdk")), cardWrites(node)
 
 	var mu sync.Mutex
@@ -123,9 +122,9 @@ func TestWhicheverWriteFailsThePreviousConfigurationIsRestored(t *testing.T) {
 	struck := sweep(s, nodes, func(int, simhost.Op) error { return errors.New("injected") })
 
 	s.SetPolicy("net", growAndFlip)
-	s.Eventually(func() error {
+	s.Progress(func() (int, error) {
 		ended := len(s.Entries("", sriovv1.EventDrainFinished)) + len(s.Entries("", sriovv1.EventDrainFailed))
-		return stage.Want(ended == len(nodes), "%d drains have ended", ended)
+		return ended, stage.Want(ended == len(nodes), "%d drains have ended", ended)
 	})
 	for n, write := range struck() {
 		node := nodes[n]
@@ -155,7 +154,7 @@ func TestTheAgentKilledBeforeAnyWriteConverges(t *testing.T) {
 			dead, errDead := make([]atomic.Bool, count), errors.New("the agent is dead")
 			nodes := s.AddNodes(count, func(n int, options *lab.NodeOptions) {
 				options.Host = host
-				options.Connection = screen(func(*http.Request) error { return stage.Want(!dead[n].Load(), "%w", errDead) })
+				options.Connection = stage.Screen(func(*http.Request) error { return stage.Want(!dead[n].Load(), "%w", errDead) })
 			})
 			s.Roll("net", twoSmallVFs)
 			var restarts sync.WaitGroup

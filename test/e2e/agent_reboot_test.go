@@ -66,15 +66,15 @@ func TestRdmaModeRebootsOnlyHostsInTheOtherMode(t *testing.T) {
 }
 
 func TestAKernelArgumentThatIsIgnoredGetsOneReboot(t *testing.T) {
-	s := operated(t)
-	node := oneHost(s, simhost.Config{NoIOMMU: true, IgnoresKernelArgs: true})
+	s, own := operated(t), []string{"iommu=pt"}
+	node := oneHost(s, simhost.Config{NoIOMMU: true, IgnoresKernelArgs: true, BootTool: "grubby", KernelArgs: own})
 	s.Roll("net", stage.VFs(2))
 	s.SetPolicy("net", vfioPolicy)
 	s.AwaitPhase(node.Name, sriovv1.PhaseFailed)
 	s.AwaitPolicy("net", sriovv1.ReasonFailed, "needs an IOMMU, and found none", "intel_iommu=on iommu=pt")
 	s.Check(hasLayout(node, 0, "1500: 1500 1500"))
 	s.Holds(time.Second, func() error {
-		return stage.Want(node.Host.Boots() == 2 && len(node.Host.NextKernelArgs()) == 0 && !s.Node(node.Name).Spec.Unschedulable,
+		return stage.Want(node.Host.Boots() == 2 && slices.Equal(node.Host.NextKernelArgs(), own) && !s.Node(node.Name).Spec.Unschedulable,
 			"%d boots, arguments %q, or the node is cordoned", node.Host.Boots(), node.Host.NextKernelArgs())
 	})
 }
@@ -82,6 +82,8 @@ func TestAKernelArgumentThatIsIgnoredGetsOneReboot(t *testing.T) {
 func TestAHostThatNoRebootCanHelpFailsWithoutADrain(t *testing.T) {
 	for advice, host := range map[string]simhost.Config{
 		"none of grubby, rpm-ostree and update-grub": {NoIOMMU: true, BootTool: "none"}, "in the firmware": {NoDMAR: true},
+		"remove the kernel argument iommu=off": {NoIOMMU: true, KernelArgs: []string{"iommu=off", "iommu=pt"}},
+		"was booted with intel_iommu=on":       {NoIOMMU: true, IgnoresKernelArgs: true, KernelArgs: []string{"intel_iommu=on"}},
 	} {
 		t.Run(advice, func(t *testing.T) {
 			s := operated(t)

@@ -97,3 +97,18 @@ func TestAnInterruptedFirstUseOfExternalVFsNeverMakesThemOurs(t *testing.T) {
 		t.Errorf("in mid-apply the PF had a record (%v), which an agent that died there would take for a claim", err)
 	}
 }
+
+func TestAKubeletThatHasYetToLearnItsPodsCostsNoBystander(t *testing.T) {
+	s := operated(t)
+	node := oneHost(s, simhost.Config{})
+	s.Roll("other", func(spec *policySpec) { spec.ResourceName, spec.NicSelector.PfNames = "net", []string{lab.PF1} })
+	bystander := s.RunPod("bystander", node.Name, stage.WithVF("net"))
+	s.Roll("net", stage.VFs(2))
+
+	node.Kubelet.SetPodsUnknown(true)
+	s.SetPolicy("net", stage.VFs(3))
+	s.AwaitState(node.Name, sriovv1.ReasonProgressing, "does not list every running pod")
+	node.Kubelet.SetPodsUnknown(false)
+	s.AwaitPolicy("net", sriovv1.ReasonApplied)
+	s.Check(s.Untouched(bystander))
+}

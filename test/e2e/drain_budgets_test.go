@@ -60,9 +60,9 @@ func TestDrainsDoNotSpendOneDisruptionTwice(t *testing.T) {
 	}
 	s.SetBudget("db", 1)
 	s.awaitAllowed("db", 2, 1)
+	s.prioritize(s.nodes[0], "1")
 	s.queueUp(s.askForVFs)
 	s.nodes[0].StopAgent()
-	s.prioritize(s.nodes[0], "1")
 	s.pause(false)
 	s.awaitCordon("node-00", true)
 	s.AwaitPhase("node-02", sriovv1.PhaseSucceeded)

@@ -14,7 +14,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/rest"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/pkg/operator"
@@ -34,38 +33,36 @@ type operatorFuse struct {
 	blown atomic.Pointer[string]
 }
 
-func (f *operatorFuse) wrap(next http.RoundTripper) http.RoundTripper {
+func (f *operatorFuse) pass(next http.RoundTripper, r *http.Request) (*http.Response, error) {
 	killed := errors.New("the operator was killed")
-	return drainTransport(func(r *http.Request) (*http.Response, error) {
-		if r.Method != http.MethodGet {
-			f.mu.Lock()
-			defer f.mu.Unlock()
-		}
-		if f.blown.Load() != nil {
-			return nil, killed
-		}
-		if r.Method == http.MethodGet || !f.counts(r) {
-			return next.RoundTrip(r)
-		}
-		if f.spare > 0 || f.lands {
-			response, err := next.RoundTrip(r)
-			if err != nil || response.StatusCode >= http.StatusBadRequest {
-				return response, err
-			}
-			if f.spare--; f.spare >= 0 {
-				return response, nil
-			}
-			_ = response.Body.Close()
-		}
-		f.blown.Store(new(r.Method + " " + r.URL.Path))
+	if r.Method != http.MethodGet {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+	}
+	if f.blown.Load() != nil {
 		return nil, killed
-	})
+	}
+	if r.Method == http.MethodGet || !f.counts(r) {
+		return next.RoundTrip(r)
+	}
+	if f.spare > 0 || f.lands {
+		response, err := next.RoundTrip(r)
+		if err != nil || response.StatusCode >= http.StatusBadRequest {
+			return response, err
+		}
+		if f.spare--; f.spare >= 0 {
+			return response, nil
+		}
+		_ = response.Body.Close()
+	}
+	f.blown.Store(new(r.Method + " " + r.URL.Path))
+	return nil, killed
 }
 
 // runUntil runs an operator until its fuse blows or done is true, and returns the write that it died at.
 func (s *drainStage) runUntil(f *operatorFuse, done func() bool) (write string) {
 	s.T.Helper()
-	task := s.startOperator(nil, f.wrap)
+	task := s.startOperator(nil, f)
 	s.Eventually(func() error { return stage.Want(f.blown.Load() != nil || done(), "the operator makes no progress") })
 	if s.Check(task.Stop()); f.blown.Load() == nil {
 		return ""
@@ -206,7 +203,7 @@ func TestARefusedEvictionIsWokenByItsBudget(t *testing.T) {
 
 // startReplica runs an operator with leader election, and like a kubelet starts it again if it ends.
 func (s *drainStage) startReplica(f *operatorFuse) {
-	config, err := s.OperatorConfig(s.T.Context(), s.Log.Named("replica"), func(connection *rest.Config) { connection.Wrap(f.wrap) })
+	config, err := s.OperatorConfig(s.T.Context(), s.Log.Named("replica"), stage.Intercept(f.pass))
 	s.Check(err)
 	config.LeaseDuration = 4 * time.Second
 	s.Go(func(ctx context.Context) error {

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/pkg/operator"
@@ -194,12 +195,15 @@ func TestARequestCannotNamePodsOnAnotherNode(t *testing.T) {
 	elsewhere := s.RunPod("elsewhere", "node-01", stage.WithVF("net"))
 	own := s.RunPod("own", "node-00", stage.WithVF("net"))
 	s.nodes[0].StopAgent()
-	state := s.State("node-00")
-	state.Status.PendingChange = &sriovv1.PendingChange{ID: "by-hand", Withdrawn: true, Holders: []sriovv1.PodRef{
-		{Namespace: s.Namespace, Name: elsewhere.Name, UID: elsewhere.UID}, {Namespace: s.Namespace, Name: own.Name, UID: own.UID},
-	}}
-	_, err := s.API().SriovNetworkNodeStates(lab.Namespace).UpdateStatus(t.Context(), state, metav1.UpdateOptions{})
-	s.Check(err)
+	// The agent's last write may still be on its way.
+	s.Check(retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		state := s.State("node-00")
+		state.Status.PendingChange = &sriovv1.PendingChange{ID: "by-hand", Withdrawn: true, Resources: []string{string(stage.Resource("net"))}, Holders: []sriovv1.PodRef{
+			{Namespace: s.Namespace, Name: elsewhere.Name, UID: elsewhere.UID}, {Namespace: s.Namespace, Name: own.Name, UID: own.UID},
+		}}
+		_, err := s.API().SriovNetworkNodeStates(lab.Namespace).UpdateStatus(t.Context(), state, metav1.UpdateOptions{})
+		return err
+	}))
 	s.request("node-00", sriovv1.RequestDrain)
 	s.AwaitPhase("node-00", sriovv1.PhaseDrained)
 	s.wantRemoved("node-00", sriovv1.EventPodEvicted, "own")

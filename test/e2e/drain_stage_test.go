@@ -71,22 +71,18 @@ func newDrainStage(t *testing.T, setup drainSetup) *drainStage {
 	return s
 }
 
-type drainTransport func(*http.Request) (*http.Response, error)
-
-func (f drainTransport) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
-// startOperator starts an operator whose requests go through wrap. Either argument may be nil.
-func (s *drainStage) startOperator(config func(*operator.Config), wrap func(http.RoundTripper) http.RoundTripper) *lab.Task {
+// startOperator starts an operator whose requests go through a fuse. Either argument may be nil.
+func (s *drainStage) startOperator(config func(*operator.Config), fuse *operatorFuse) *lab.Task {
 	return s.StartOperator(stage.OperatorOptions{Config: config, Connection: func(connection *rest.Config) {
-		connection.Wrap(func(next http.RoundTripper) http.RoundTripper {
-			return drainTransport(func(r *http.Request) (*http.Response, error) {
-				if strings.HasSuffix(r.URL.Path, "/eviction") {
-					s.evictions.Add(1)
-				}
-				return next.RoundTrip(r)
-			})
-		})
-		connection.Wrap(wrap)
+		stage.Screen(func(r *http.Request) error {
+			if strings.HasSuffix(r.URL.Path, "/eviction") {
+				s.evictions.Add(1)
+			}
+			return nil
+		})(connection)
+		if fuse != nil {
+			stage.Intercept(fuse.pass)(connection)
+		}
 	}})
 }
 
@@ -238,17 +234,7 @@ func (s *drainStage) awaitBlocked(node string, cause sriovv1.Cause, phrases ...s
 // awaitDone waits for a policy to be on every node, and for every drain to have ended and left nothing behind.
 func (s *drainStage) awaitDone(policy string) {
 	s.T.Helper()
-	// Each node gets a deadline of its own, as a rollout takes as long as the machine is slow.
-	for reached, done := 0, false; !done; {
-		s.Eventually(func() error {
-			now := s.Policy(policy)
-			err := stage.Ready(now.Status.Conditions, now.Generation, sriovv1.ReasonApplied)
-			if done = err == nil; now.Status.ObservedGeneration == now.Generation && now.Status.ReadyNodes > reached {
-				reached, err = now.Status.ReadyNodes, nil
-			}
-			return err
-		})
-	}
+	s.AwaitPolicy(policy, sriovv1.ReasonApplied)
 	s.Eventually(func() error {
 		for _, drain := range s.Drains("") {
 			if !slices.Contains([]sriovv1.DrainPhase{sriovv1.PhaseSucceeded, sriovv1.PhaseCancelled, sriovv1.PhaseFailed}, drain.Status.Phase) {

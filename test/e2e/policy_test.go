@@ -11,6 +11,7 @@ import (
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/pkg/operator"
+	"github.com/sriov-sluice/sluice/pkg/protocol"
 	"github.com/sriov-sluice/sluice/test/lab"
 	"github.com/sriov-sluice/sluice/test/lab/labtest"
 	"github.com/sriov-sluice/sluice/test/lab/stage"
@@ -109,6 +110,7 @@ func TestOnlyTheNodesThatAChangeAffectsAreRendered(t *testing.T) {
 	for _, node := range nodes {
 		s.Roll(node.Name, func(spec *policySpec) { spec.NodeSelector[corev1.LabelHostname] = node.Name })
 	}
+	s.Eventually(func() error { return stage.Want(protocol.Read(nil, s.State(nodes[1].Name)).Seeded, "not seeded") })
 	before := s.State(nodes[1].Name).ResourceVersion
 	s.Roll(nodes[0].Name, stage.VFs(2))
 	if after := s.State(nodes[1].Name).ResourceVersion; after != before {

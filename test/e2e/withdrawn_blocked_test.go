@@ -7,38 +7,26 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/client-go/rest"
-
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/test/lab"
 	"github.com/sriov-sluice/sluice/test/lab/stage"
 )
-
-// lateNodePatches holds back an agent's writes to its Node while late is set.
-type lateNodePatches struct {
-	http.RoundTripper
-	late *atomic.Bool
-}
-
-func (l lateNodePatches) RoundTrip(r *http.Request) (*http.Response, error) {
-	if l.late.Load() && r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/nodes/") {
-		time.Sleep(time.Second)
-	}
-	return l.RoundTripper.RoundTrip(r)
-}
 
 // The agent writes its status before it takes the request back, and the operator may act between the two.
 func TestABlockedNodeIsNotCordonedWhileItTakesItsRequestBack(t *testing.T) {
 	s := operated(t)
 	var late atomic.Bool
 	node := s.AddNodes(2, func(_ int, options *lab.NodeOptions) {
-		options.Connection = func(config *rest.Config) {
-			config.Wrap(func(next http.RoundTripper) http.RoundTripper { return lateNodePatches{next, &late} })
-		}
+		options.Connection = stage.Screen(func(r *http.Request) error {
+			if late.Load() && r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/nodes/") {
+				time.Sleep(time.Second)
+			}
+			return nil
+		})
 	})[0]
+	s.SetBudget("holder", 1)
 	s.Roll("net", stage.VFs(2))
 	s.RunPod("holder", node.Name, stage.WithVF("net"))
-	s.SetBudget("holder", 1)
 	s.SetPolicy("net", stage.VFs(3))
 	s.AwaitPhase(node.Name, sriovv1.PhaseBlocked)
 

@@ -129,8 +129,13 @@ func TestTheChartRenders(t *testing.T) {
 	t.Parallel()
 	const template = "helm template sluice manifests/chart --kube-version 1.34.0 --namespace elsewhere "
 	out := mustShell(t, nil, template+"--set monitoring.enabled=true,operator.clusterType=openshift,operator.fullnameOverride=net,"+
-		"operator.metricsBindAddress=0,cniInstaller.enabled=false,sriovOperatorConfig.deploy=true,sriovOperatorConfig.devicePlugin=External")
+		"operator.metricsBindAddress=0,cniInstaller.enabled=false,sriovOperatorConfig.deploy=true,sriovOperatorConfig.devicePlugin=External,"+
+		"sriovOperatorConfig.enableOperatorWebhook=true,operator.extraEnv.RESOURCE_PREFIX=example.org")
+	if strings.Count(out, "\n  enableOperatorWebhook: ") != 1 {
+		t.Error("enableOperatorWebhook is not set exactly once")
+	}
 	for _, want := range []string{
+		"enableOperatorWebhook: true", "enableInjector: false", "--resource-prefix=example.org",
 		"system:serviceaccount:elsewhere:net-agent", "kind: PodMonitor", "alert: SluiceRolloutHalted", "[$(NODE_IP)]:9760",
 		"scc:privileged", "name: net-device-plugin", "devicePlugin: External", `"--metrics-bind-address=0"`,
 	} {

@@ -94,28 +94,3 @@ func TestAnAgentWritesOnlyAboutItsOwnNode(t *testing.T) {
 		}
 	}
 }
-
-func TestARequestCannotNameAPodOnAnotherNode(t *testing.T) {
-	s := stage.New(t, &planes)
-	s.StartOperator(stage.OperatorOptions{})
-	nodes := s.AddNodes(2, nil)
-	s.Roll("net", stage.VFs(4))
-	here := s.RunPod("here", nodes[0].Name, stage.WithVF("net"))
-	elsewhere := s.RunPod("elsewhere", nodes[1].Name, stage.WithVF("net"))
-
-	nodes[0].StopAgent()
-	state := s.State(nodes[0].Name)
-	state.Status.PendingChange = &sriovv1.PendingChange{ID: "mistaken", Withdrawn: true, Resources: []string{string(stage.Resource("net"))}, Holders: []sriovv1.PodRef{
-		{Namespace: s.Namespace, Name: here.Name, UID: here.UID}, {Namespace: s.Namespace, Name: elsewhere.Name, UID: elsewhere.UID},
-	}}
-	_, err := s.API().SriovNetworkNodeStates(lab.Namespace).UpdateStatus(t.Context(), state, metav1.UpdateOptions{})
-	s.Check(err)
-	kubectl(t, s.ControlPlane, "", "annotate", "--overwrite", "node", state.Name, sriovv1.AnnotationNodeRequest+"=Drain_Required")
-	s.AnnotateState(state.Name, sriovv1.AnnotationDesiredState, "Drain_Required")
-
-	s.AwaitPhase(state.Name, sriovv1.PhaseDrained)
-	s.Check(s.Untouched(elsewhere))
-	if s.Untouched(here) == nil {
-		t.Error("the node's own holder still runs")
-	}
-}

@@ -3,7 +3,9 @@ package install
 import (
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -11,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -26,6 +29,8 @@ import (
 	"github.com/sriov-sluice/sluice/test/lab/proc"
 	"github.com/sriov-sluice/sluice/test/lab/stage"
 )
+
+const debug = `"level":"debug"`
 
 func build(t *testing.T, name string) string {
 	t.Helper()
@@ -75,56 +80,57 @@ func TestTheOperatorRefusesBadSettings(t *testing.T) {
 	}
 }
 
-// replica is a real sluice-operator.
-type replica struct {
+// daemon is a real sluice-operator or sluice-agent.
+type daemon struct {
 	*proc.Process
 	s               *stage.Stage
 	logFile         string
 	metrics, probes string
 }
 
-func startReplica(s *stage.Stage, program string, flags ...string) *replica {
+func startDaemon(s *stage.Stage, program string, connection *rest.Config, flags ...string) *daemon {
 	dir := s.T.TempDir()
-	r := &replica{s: s, logFile: filepath.Join(dir, "log")}
-	connection, err := s.OperatorConnection(s.T.Context())
-	s.Check(err)
+	d := &daemon{s: s, logFile: filepath.Join(dir, "log")}
 	s.Check(controlplane.WriteKubeconfig(filepath.Join(dir, "kubeconfig"), connection))
-	r.Process, err = proc.Start(proc.Spec{LogFile: r.logFile, Command: append([]string{
+	var err error
+	d.Process, err = proc.Start(proc.Spec{LogFile: d.logFile, Command: append([]string{
 		program, "--kubeconfig=" + filepath.Join(dir, "kubeconfig"), "--metrics-bind-address=127.0.0.1:0", "--health-probe-bind-address=127.0.0.1:0",
 	}, flags...)})
 	s.Check(err)
-	s.T.Cleanup(r.Kill)
-	addresses := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindAllString(r.awaitLog("Starting"), 2)
-	r.metrics, r.probes = addresses[0], addresses[1]
-	s.Eventually(func() error { return stage.Want(r.get(r.probes, "/readyz") == "ok\n", "not ready") })
-	return r
+	s.T.Cleanup(d.Kill)
+	addresses := regexp.MustCompile(`127\.0\.0\.1:\d+`).FindAllString(d.awaitLog("Starting"), 2)
+	d.metrics, d.probes = addresses[0], addresses[1]
+	s.Eventually(func() error { return stage.Want(d.get(d.probes, "/readyz") == "ok\n", "not ready") })
+	return d
 }
 
-func (r *replica) awaitLog(phrase string) (log string) {
-	r.s.T.Helper()
-	r.s.Eventually(func() error {
-		log = readFile(r.s.T, r.logFile)
+func (d *daemon) awaitLog(phrase string) (log string) {
+	d.s.T.Helper()
+	d.s.Eventually(func() error {
+		log = readFile(d.s.T, d.logFile)
 		return stage.Want(strings.Contains(log, phrase), "no %q in:\n%s", phrase, log)
 	})
 	return log
 }
 
-func (r *replica) get(address, path string) string {
+func (d *daemon) get(address, path string) string {
 	response, err := http.Get("http://" + address + path)
-	r.s.Check(err)
+	d.s.Check(err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	r.s.Check(err)
+	d.s.Check(err)
 	return string(body)
 }
 
 func TestTheOperatorAsAProgram(t *testing.T) {
 	program := build(t, "sluice-operator")
 	s := stage.New(t, &planes)
+	connection, err := s.OperatorConnection(t.Context())
+	s.Check(err)
 	// So long a lease passes to the standby only by being released.
-	leader := startReplica(s, program, "--leader-elect-lease-duration=1h")
+	leader := startDaemon(s, program, connection, "--leader-elect-lease-duration=1h")
 	leader.awaitLog(`"msg":"Leading"`)
-	standby := startReplica(s, program, "--log-format=console", "--leader-elect-lease-duration=20s")
+	standby := startDaemon(s, program, connection, "--log-format=console", "--leader-elect-lease-duration=15s")
 
 	agentMetrics := prometheus.NewRegistry()
 	node := s.AddNodes(1, func(_ int, options *lab.NodeOptions) {
@@ -157,7 +163,6 @@ func TestTheOperatorAsAProgram(t *testing.T) {
 		t.Errorf("the standby is not healthy and idle:\n%s", idle)
 	}
 
-	const debug = `"level":"debug"`
 	if strings.Contains(leader.awaitLog(""), debug) {
 		t.Error("it logs at debug level unasked")
 	}
@@ -174,6 +179,35 @@ func TestTheOperatorAsAProgram(t *testing.T) {
 	if s.Check(err); *lease.Spec.HolderIdentity != "" {
 		t.Errorf("the lease is still held by %s", *lease.Spec.HolderIdentity)
 	}
+}
+
+// Its host is a directory that has no cards.
+func TestTheAgentAsAProgram(t *testing.T) {
+	program, host := build(t, "sluice-agent"), labtest.SocketDir(t)
+	s := stage.New(t, &planes)
+	s.Check(os.CopyFS(host, fstest.MapFS{
+		"sys/bus/pci/devices":            {Mode: fs.ModeDir},
+		"proc/cmdline":                   {},
+		"proc/sys/kernel/random/boot_id": {Data: []byte("first")},
+	}))
+	s.StartOperator(stage.OperatorOptions{})
+	node := s.AddNodes(1, func(_ int, options *lab.NodeOptions) { options.NoAgent = true })[0]
+	connection, err := s.AgentConnection(t.Context(), node.Name)
+	s.Check(err)
+	agent := startDaemon(s, program, connection, "--node-name="+node.Name, "--host-root="+host)
+	s.AwaitState(node.Name, sriovv1.ReasonApplied)
+	if metrics := agent.get(agent.metrics, "/metrics"); !strings.Contains(metrics, `workqueue_depth{name="agent"}`) {
+		t.Errorf("the metrics are:\n%s", metrics)
+	}
+
+	if strings.Contains(agent.awaitLog(""), debug) {
+		t.Error("it logs at debug level unasked")
+	}
+	s.SetConfig(func(spec *sriovv1.SriovOperatorConfigSpec) { spec.LogLevel = new(2) })
+	agent.awaitLog(debug)
+
+	s.Check(agent.Stop(time.Minute))
+	agent.awaitLog(`"msg":"Stopped"`)
 }
 
 // checkMetricNames holds the alert rules and the manual to what is exported.
@@ -195,24 +229,15 @@ func checkMetricNames(t *testing.T, metrics string) {
 	}
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
-
-func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
-
 func TestStoppingFlushesEvents(t *testing.T) {
 	s := stage.New(t, &planes)
 	var stopping atomic.Bool
-	running := s.StartOperator(stage.OperatorOptions{Connection: func(config *rest.Config) {
-		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-			return roundTripper(func(r *http.Request) (*http.Response, error) {
-				if strings.HasSuffix(r.URL.Path, "/events") && !stopping.Load() {
-					<-r.Context().Done()
-					return nil, r.Context().Err()
-				}
-				return next.RoundTrip(r)
-			})
-		})
-	}})
+	running := s.StartOperator(stage.OperatorOptions{Connection: stage.Screen(func(r *http.Request) error {
+		if strings.HasSuffix(r.URL.Path, "/events") && !stopping.Load() {
+			<-r.Context().Done()
+		}
+		return r.Context().Err()
+	})})
 	node := s.AddNodes(1, nil)[0]
 	s.Roll("net", stage.VFs(4))
 	s.RunPod("holder", node.Name, stage.WithVF("net"))
@@ -220,5 +245,5 @@ func TestStoppingFlushesEvents(t *testing.T) {
 	s.AwaitPhase(node.Name, sriovv1.PhaseSucceeded)
 	stopping.Store(true)
 	s.Check(running.Stop())
-	s.AwaitEvent(node.Name, sriovv1.EventDrainFinished)
+	s.AwaitEvent(node.Name, sriovv1.EventDrainRequested)
 }

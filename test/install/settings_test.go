@@ -1,9 +1,15 @@
 package install
 
 import (
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"go.uber.org/zap"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/test/lab"
@@ -76,4 +82,32 @@ func TestNothingIsRenderedWhileACRDWouldPruneFields(t *testing.T) {
 	}
 	mustShell(t, s.ControlPlane, fix)
 	s.AwaitPolicy("net", sriovv1.ReasonApplied)
+}
+
+// The operator's watches go on showing its own namespace, while a direct look finds one that is being deleted.
+func TestAnUninstallIsNoOrderToRemoveVFsHoweverLateTheWatchesAre(t *testing.T) {
+	s := stage.New(t, &planes)
+	doomed, err := s.Kube.CoreV1().Namespaces().Create(t.Context(),
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "doomed-", Finalizers: []string{"sluice.test/stay"}}}, metav1.CreateOptions{})
+	s.Check(err)
+	s.Check(s.Kube.CoreV1().Namespaces().Delete(t.Context(), doomed.Name, metav1.DeleteOptions{}))
+	var installed atomic.Bool
+	s.StartOperator(stage.OperatorOptions{Connection: stage.Screen(func(r *http.Request) error {
+		if r.URL.Path == "/api/v1/namespaces/"+lab.Namespace && !installed.Load() {
+			r.URL.Path = "/api/v1/namespaces/" + doomed.Name
+		}
+		return nil
+	})})
+	node := s.AddNodes(1, nil)[0]
+	s.Roll("net", stage.VFs(4))
+
+	s.DeletePolicy("net")
+	s.Eventually(func() error {
+		return stage.Want(s.Logs.FilterField(zap.String("queue", "policy-review")).Len() > 2, "the deletion is not put off")
+	})
+	if spec := s.State(node.Name).Spec; len(spec.Interfaces) != 1 {
+		t.Errorf("the spec became %+v", spec)
+	}
+	installed.Store(true)
+	s.Eventually(func() error { return stage.Want(len(node.Host.PF(0).VFs) == 0, "the VFs are still there") })
 }

@@ -1,7 +1,9 @@
 package install
 
 import (
+	"context"
 	"fmt"
+	"net/http"
 	"reflect"
 	"regexp"
 	"strings"
@@ -94,7 +96,15 @@ func TestTakeOverFromUpstreamAndGoBack(t *testing.T) {
 
 	kubectl(t, plane, "", "delete", everything, "-l", "app.kubernetes.io/name=sluice", "--wait=false")
 	followGuide(s, "Take over")
-	successor := s.StartOperator(stage.OperatorOptions{})
+	// The agents may well be at work before the scheduler is. It starts when it has read the journals.
+	late, startScheduler := context.WithCancel(ctx)
+	defer startScheduler()
+	successor := s.StartOperator(stage.OperatorOptions{Connection: stage.Screen(func(r *http.Request) error {
+		if strings.HasSuffix(r.URL.Path, "/sriovnodedrains") {
+			<-late.Done()
+		}
+		return nil
+	})})
 	for _, node := range nodes {
 		connection, err := s.AgentConnection(ctx, node.Name)
 		s.Check(err)
@@ -102,6 +112,8 @@ func TestTakeOverFromUpstreamAndGoBack(t *testing.T) {
 		s.Check(err)
 		node.StartAgent()
 	}
+	s.AwaitState(stateless.Name, sriovv1.ReasonProgressing, "a drainer to take charge")
+	startScheduler()
 	s.AwaitPolicy("more", sriovv1.ReasonApplied)
 	for i, node := range nodes {
 		s.AwaitState(node.Name, sriovv1.ReasonApplied)

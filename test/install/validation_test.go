@@ -114,6 +114,19 @@ func policyRules() []rule {
 		{"", "spec.vdpaType", "needs deviceType netdevice and", l{switchdev + ", vdpaType: vhost"}, l{"vdpaType: virtio", switchdev + ", vdpaType: virtio, deviceType: vfio-pci"}},
 		{"", "spec.bridge", "needs eSwitchMode", l{"bridge: {}", switchdev + ", " + bridge}, l{bridge}},
 		{"", "spec.bridge", "remove bridge or externallyManaged", l{"bridge: {}, externallyManaged: true"}, l{switchdev + ", externallyManaged: true, " + bridge}},
+		{"", "spec.bridge.ovs.bridge.datapathType", "253", nil, l{switchdev + ", bridge: {ovs: {bridge: {datapathType: " + long(254) + "}}}"}},
+		{"", "spec.bridge.ovs.uplink.interface.type", "253", nil, l{switchdev + ", bridge: {ovs: {uplink: {interface: {type: " + long(254) + "}}}}"}},
+	}
+	for field, columns := range map[string][]string{"bridge": {"externalIDs", "otherConfig"}, "uplink.interface": {"options", "externalIDs", "otherConfig"}} {
+		for _, column := range columns {
+			path := "bridge.ovs." + field + "." + column
+			with := func(entries string) string {
+				return switchdev + ", " + strings.ReplaceAll(path, ".", ": {") + ": {" + entries + strings.Repeat("}", strings.Count(path, ".")+1)
+			}
+			rules = append(rules,
+				rule{"", "spec." + path, "at most 256", l{with(many(256, "kINDEX: v"))}, l{with(many(257, "kINDEX: v"))}},
+				rule{"", "spec." + path, "a value 4096", l{with(long(253) + ": " + long(4096))}, l{with(long(254) + ": v"), with("k: " + long(4097))}})
+		}
 	}
 	for i := range rules {
 		rules[i].kind = policyKind
@@ -143,6 +156,7 @@ func otherRules() []rule {
 		{poolKind, "spec.nodeSelector", "In or NotIn with values", each(expression, "operator: In, values: [b]", "operator: DoesNotExist"),
 			each(expression, "operator: In", "operator: Exists, values: [b]", "operator: in, values: [b]")},
 		{poolKind, "spec.nodeSelector", "at most 64", nil, l{"nodeSelector: {matchLabels: {" + many(65, "kINDEX: v") + "}}", "nodeSelector: {matchExpressions: [" + many(65, "{key: a, operator: Exists}") + "]}"}},
+		{poolKind, "spec.nodeSelector", "at most 10000", each(expression, "operator: In, values: ["+many(10000, "vINDEX")+"]"), each(expression, "operator: In, values: ["+many(10001, "vINDEX")+"]")},
 		{poolKind, "spec.rdmaMode", `"exclusive"`, l{"rdmaMode: shared"}, l{"rdmaMode: private"}},
 		{poolKind, "spec.drain.timeout", "such as 10m", each(timeout, "10m", "1h30m", "1.5h", "500ms"), each(timeout, "10", "0s", "0h0m", "-5m", "1d", "soon")},
 		{poolKind, "spec.drain.fence", `"Devices"`, l{"drain: {fence: Devices}"}, l{"drain: {fence: Taint}"}},
@@ -158,6 +172,8 @@ func otherRules() []rule {
 		{configKind, "spec.devicePlugin", `"Builtin"`, l{"devicePlugin: External"}, l{"devicePlugin: stock"}},
 		{configKind, "spec.configDaemonNodeSelector", "at most 64", nil, l{"configDaemonNodeSelector: {" + many(65, "kINDEX: v") + "}"}},
 		{configKind, "spec.featureGates", "at most 64", l{"featureGates: {unheardOf: true}"}, l{"featureGates: {" + many(65, "kINDEX: true") + "}"}},
+		{configKind, "spec.featureGates", "at most 253", nil, l{"featureGates: {" + strings.Repeat("a", 254) + ": true}"}},
+		{configKind, "spec.configDaemonEnvVars", "a value 4096", l{"configDaemonEnvVars: {A: b}"}, each("configDaemonEnvVars: {%s}", strings.Repeat("a", 254)+": b", "A: "+strings.Repeat("a", 4097))},
 
 		{sriovKind, "spec.resourceName", "no prefix", nil, l{"resourceName: openshift.io/net"}},
 		{sriovKind, "spec.networkNamespace", "name of a namespace", l{"networkNamespace: not-yet"}, l{"networkNamespace: My_Apps"}},
@@ -213,6 +229,15 @@ func TestValidation(t *testing.T) {
 		check(object{kind: kind, namespace: s.Namespace})
 		check(object{kind: kind, namespace: s.Namespace, fields: "networkNamespace: " + s.Namespace})
 		check(object{kind: kind, namespace: s.Namespace, fields: "networkNamespace: default"}, "spec.networkNamespace", "remove the field")
+	}
+
+	for _, kind := range []string{policyKind, sriovKind, ibKind, ovsKind} {
+		bare := &unstructured.Unstructured{}
+		bare.SetGroupVersionKind(sriovv1.SchemeGroupVersion.WithKind(kind))
+		bare.SetName("bare")
+		if _, err := (object{kind: kind}).client(client).Create(t.Context(), bare, metav1.CreateOptions{}); err == nil || !strings.Contains(err.Error(), "spec: is required") {
+			t.Errorf("a %s with no spec: %v", kind, err)
+		}
 	}
 
 	for o, want := range map[object]string{

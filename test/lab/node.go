@@ -114,7 +114,7 @@ func (c *Cluster) addNode(ctx context.Context, options NodeOptions) (*Node, erro
 
 func (n *Node) startKubelet(ctx context.Context, c *Cluster, options NodeOptions) error {
 	config := kubelet.Config{
-		Client: c.Kube, NodeName: n.Name, Dir: n.dir, Runtime: runtime{n.Host}, BootGrace: 10 * time.Second,
+		Client: c.Kube, NodeName: n.Name, Dir: n.dir, Runtime: runtime{n.Host}, BootGrace: time.Hour,
 		Labels: map[string]string{"node-role.kubernetes.io/worker": ""}, Log: zap.NewNop(),
 	}
 	if options.ControlPlane {

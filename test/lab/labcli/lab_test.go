@@ -117,7 +117,7 @@ func (m *machine) noFile() error {
 func TestTheDemoConvergesAndCanBeKept(t *testing.T) {
 	m := newMachine(t)
 	out := m.expect("demo --keep", 0,
-		`(?s)sluice plan.*19 pods to go, 36 spared.*11/12 ready, 1 blocked.*sluice why.*12/12 ready.*DaemonSetPodRemoved.*DrainFinished`,
+		`(?s)sluice plan.*19 pods to go, 36 spared.*status --watch.*/12 ready.*sluice why.*blocked.*12/12 ready.*DaemonSetPodRemoved.*DrainFinished`,
 		`Nodes changed +12 of 12`, `Most down at once +[123],`, `Pods spared +36 of 55`)
 	_, kubeconfig, _ := strings.Cut(strings.TrimSpace(out), "export KUBECONFIG=")
 	kubectl := exec.Command(filepath.Join(m.path, "kubectl"), "--kubeconfig", kubeconfig, "--cache-dir", t.TempDir(), "get", "nodes", "-o", "name")

@@ -72,17 +72,25 @@ func SocketDir(t testing.TB) string {
 	return dir
 }
 
-// Eventually calls check until it returns nil, and fails the test with its
-// last error if that takes more than a minute.
+// Eventually is Poll for a minute.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(25 * time.Millisecond) {
+	Poll(t, time.Minute, 25*time.Millisecond, check)
+}
+
+// Poll calls check until it returns nil, and fails the test with its last error if that takes too long.
+func Poll(t testing.TB, patience, pause time.Duration, check func() error) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); ; {
+		started := time.Now()
 		err := check()
 		if err == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			t.Fatalf("still after a minute: %v", err)
+			t.Fatalf("still after %s: %v", patience, err)
 		}
+		// A costly check must not take the machine from what it is waiting for.
+		time.Sleep(pause + min(8*time.Since(started), time.Second))
 	}
 }

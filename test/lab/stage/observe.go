@@ -61,9 +61,12 @@ func ContainsAll(text string, phrases ...string) bool {
 // AwaitPolicy waits for a policy's Ready condition to have the reason and every phrase.
 func (s *Stage) AwaitPolicy(name, reason string, phrases ...string) {
 	s.T.Helper()
-	s.Eventually(func() error {
+	s.Progress(func() (ready int, err error) {
 		policy := s.Policy(name)
-		return Ready(policy.Status.Conditions, policy.Generation, reason, phrases...)
+		if policy.Status.ObservedGeneration == policy.Generation {
+			ready = policy.Status.ReadyNodes
+		}
+		return ready, Ready(policy.Status.Conditions, policy.Generation, reason, phrases...)
 	})
 }
 

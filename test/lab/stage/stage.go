@@ -19,6 +19,7 @@ import (
 	"github.com/sriov-sluice/sluice/pkg/nodeagent"
 	"github.com/sriov-sluice/sluice/pkg/operator"
 	"github.com/sriov-sluice/sluice/test/lab"
+	"github.com/sriov-sluice/sluice/test/lab/labtest"
 )
 
 // label marks a test's nodes, so that no pod left over from an earlier test lands on them.
@@ -89,17 +90,21 @@ func (s *Stage) Check(err error) {
 // Eventually calls check until it returns nil.
 func (s *Stage) Eventually(check func() error) {
 	s.T.Helper()
-	for deadline := time.Now().Add(s.Patience); ; {
-		started := time.Now()
-		err := check()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			s.T.Fatalf("still after %s: %v", s.Patience, err)
-		}
-		// A costly check must not take the machine from what it is waiting for.
-		time.Sleep(s.Pause + min(8*time.Since(started), time.Second))
+	labtest.Poll(s.T, s.Patience, s.Pause, check)
+}
+
+// Progress is Eventually, but has new patience each time that check's count passes its highest,
+// as a rollout takes as long as the machine is slow.
+func (s *Stage) Progress(check func() (count int, err error)) {
+	s.T.Helper()
+	for highest, done := 0, false; !done; {
+		s.Eventually(func() error {
+			count, err := check()
+			if done = err == nil; count > highest {
+				highest, err = count, nil
+			}
+			return err
+		})
 	}
 }
 
