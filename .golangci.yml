@@ -4,6 +4,7 @@ run:
   timeout: 25m
 linters:
   default: standard
+  disable: [govet] # .ci/run runs go vet itself
   enable:
     - bodyclose
     - copyloopvar
@@ -39,7 +40,7 @@ linters:
             - {pkg: k8s.io, desc: pkg/nic knows nothing of Kubernetes}
     forbidigo:
       forbid:
-        - {pattern: '^netlink\.(LinkList|LinkByName)$', msg: they overflow on a PF with many VFs}
+        - {pattern: '^netlink\.(LinkList|LinkByName|LinkByIndex)$', msg: they overflow on a PF with many VFs}
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -18,7 +18,7 @@ fi
 # In these the product runs on one goroutine or in other processes, so the detector would only cost minutes.
 unraced='/test/(sim/cluster|chaos|bench|lab/labcli)$'
 # The longest goes first, so that the others run beside it.
-mapfile -t all < <(go list ./test/e2e ./...)
+mapfile -t all < <(go list -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./test/e2e ./...)
 status=0
 # shellcheck disable=SC2046 # import paths have no spaces
 CGO_ENABLED=${#race[@]} go test "${race[@]}" "${flags[@]}" $(printf '%s\n' "${all[@]}" | grep -Ev "$unraced") || status=$?
