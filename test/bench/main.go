@@ -43,7 +43,7 @@ type workload func(*bench, context.Context) error
 
 func main() {
 	b := &bench{log: log.New(os.Stderr, "", log.Ltime)}
-	flag.StringVar(&b.profileDir, "profile", "", "write the operator's CPU and heap profiles of each workload into this `directory`")
+	flag.StringVar(&b.profileDir, "profile", "", "write profiles of the operator and the API server, for each workload, into this `directory`")
 	timeout := flag.Duration("timeout", 30*time.Minute, "give up on a workload after this long")
 	flag.Usage = func() {
 		fmt.Fprint(os.Stderr, usage)

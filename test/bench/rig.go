@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -51,6 +50,9 @@ func (b *bench) onRig(ctx context.Context, name string, controllers bool, run fu
 	}
 	if options.APIServerFlags, err = r.auditFlags(); err != nil {
 		return err
+	}
+	if r.profileDir != "" {
+		options.APIServerFlags = append(options.APIServerFlags, "--profiling=true")
 	}
 	if r.Cluster, err = lab.Start(ctx, options); err != nil {
 		return err
@@ -117,25 +119,4 @@ func (r *rig) stopOperator() {
 
 func until(ctx context.Context, interval time.Duration, done func() (bool, error)) error {
 	return wait.PollUntilContextCancel(ctx, interval, true, func(context.Context) (bool, error) { return done() })
-}
-
-func (r *rig) profilePrefix() string { return filepath.Join(r.profileDir, r.name) }
-
-// profiled runs fn, with the operator's profiler on if that was asked for.
-func (r *rig) profiled(ctx context.Context, fn func() error) error {
-	if r.profileDir == "" {
-		return fn()
-	}
-	last := r.profilePrefix() + ".heap.pprof"
-	if err := errors.Join(os.MkdirAll(r.profileDir, 0o755), os.RemoveAll(last), r.operator.Signal(syscall.SIGUSR1)); err != nil {
-		return err
-	}
-	err := errors.Join(fn(), r.operator.Signal(syscall.SIGUSR2))
-	// The profile of a workload that timed out is the most wanted of all.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
-	defer cancel()
-	return errors.Join(err, until(ctx, 50*time.Millisecond, func() (bool, error) {
-		_, err := os.Stat(last)
-		return err == nil, nil
-	}))
 }
