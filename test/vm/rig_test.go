@@ -8,6 +8,7 @@ import (
 	"net"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -132,16 +133,14 @@ func (r *rig) vf(pf string, index int) sriovv1.VirtualFunction {
 // withDrains runs a part of a test, and checks how many drains it took.
 func (r *rig) withDrains(want int, run func()) {
 	r.t.Helper()
-	start := time.Now()
+	// By identity, as the guest's clock is not the host's.
+	before := r.Drains(node)
 	run()
-	got := 0
-	for _, requested := range r.Entries(node, sriovv1.EventDrainRequested) {
-		if requested.Time.After(start) {
-			got++
-		}
-	}
-	if got != want {
-		r.t.Fatalf("%d drains, want %d", got, want)
+	added := slices.DeleteFunc(r.Drains(node), func(drain sriovv1.SriovNodeDrain) bool {
+		return slices.ContainsFunc(before, func(old sriovv1.SriovNodeDrain) bool { return old.UID == drain.UID })
+	})
+	if len(added) != want {
+		r.t.Fatalf("%d drains, want %d", len(added), want)
 	}
 }
 
