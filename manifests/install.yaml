@@ -1013,8 +1013,8 @@ spec:
                       description: PCI address of the PF.
                       type: string
                     sizedBy:
-                      description: Policies that lost their VFs here to another, but
-                        whose numVfs or mtu the PF has.
+                      description: Policies that have no VFs here, but on which the
+                        PF's numVfs or mtu depends.
                       items:
                         type: string
                       type: array
@@ -1408,8 +1408,8 @@ spec:
                               description: PCI address of the PF.
                               type: string
                             sizedBy:
-                              description: Policies that lost their VFs here to another,
-                                but whose numVfs or mtu the PF has.
+                              description: Policies that have no VFs here, but on
+                                which the PF's numVfs or mtu depends.
                               items:
                                 type: string
                               type: array
@@ -3013,11 +3013,11 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [sriovnetwork.openshift.io], apiVersions: [v1], operations: [CREATE], resources: [sriovoperatorconfigs, sriovnetworknodepolicies]}
+      - {apiGroups: [sriovnetwork.openshift.io], apiVersions: [v1], operations: [CREATE], resources: [sriovoperatorconfigs]}
       - apiGroups: [sriovnetwork.openshift.io]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
-        resources: [sriovnetworks, sriovibnetworks, ovsnetworks]
+        resources: [sriovnetworknodepolicies, sriovnetworks, sriovibnetworks, ovsnetworks]
   variables:
     - name: target
       expression: object.?spec.?networkNamespace.orValue('')

@@ -198,8 +198,8 @@ spec:
                       description: PCI address of the PF.
                       type: string
                     sizedBy:
-                      description: Policies that lost their VFs here to another, but
-                        whose numVfs or mtu the PF has.
+                      description: Policies that have no VFs here, but on which the
+                        PF's numVfs or mtu depends.
                       items:
                         type: string
                       type: array
@@ -593,8 +593,8 @@ spec:
                               description: PCI address of the PF.
                               type: string
                             sizedBy:
-                              description: Policies that lost their VFs here to another,
-                                but whose numVfs or mtu the PF has.
+                              description: Policies that have no VFs here, but on
+                                which the PF's numVfs or mtu depends.
                               items:
                                 type: string
                               type: array

@@ -88,7 +88,7 @@ func drainDisabled(config *sriovv1.SriovOperatorConfig, nodes []Node) metav1.Con
 	// The agents may be done before the operator looks, so what it last saw counts too.
 	case was == sriovv1.ReasonChangesInProgress, was == sriovv1.ReasonSetDuringChange, changing && was != sriovv1.ReasonSet:
 		return conditions.True(kind, sriovv1.ReasonSetDuringChange,
-			"disableDrain was set while nodes were in the middle of a change. Their DrainSkipped Events name the pods that need a restart. "+effect)
+			"disableDrain was set while nodes were in the middle of a change. Any DrainSkipped Events name the pods that need a restart. "+effect)
 	default:
 		return conditions.True(kind, sriovv1.ReasonSet, effect)
 	}

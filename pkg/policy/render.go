@@ -49,7 +49,8 @@ func (s Set) Selecting(labels map[string]string) Set {
 // depend on the priority of the node's previous policy, whatever PF that selects.
 func (s Set) merge(pf *sriovv1.InterfaceStatus, before *sriovv1.Interface) *sriovv1.Interface {
 	var merged *sriovv1.Interface
-	previousPriority, refusedPriority := -1, -1
+	var previous *Policy
+	refusedPriority := -1
 	for _, p := range s {
 		if p.Refusal != nil {
 			if p.Refusal.Reason != sriovv1.ReasonIgnored {
@@ -59,21 +60,27 @@ func (s Set) merge(pf *sriovv1.InterfaceStatus, before *sriovv1.Interface) *srio
 		}
 		if config := p.configure(pf); config != nil && config.NumVfs > 0 {
 			if merged != nil {
-				// A refused policy goes on counting where it did, and starts to nowhere.
-				counted := p.Priority == refusedPriority && before != nil && !exceeds(merged, before)
-				inherit(config, merged, p.Priority == previousPriority || counted)
+				// sriov-network-operator counted the policies that Sluice refuses.
+				counted := p.Priority == refusedPriority && before != nil && exceeds(before, config) && slices.Contains(before.VfGroups, config.VfGroups[0])
+				losers := inherit(config, merged)
+				switch {
+				case len(config.VfGroups) > 1:
+					grow(config, merged, losers)
+				case p.Priority == previous.Priority:
+					grow(config, merged, append(losers, previous.Name))
+				case counted:
+					grow(config, merged, losers)
+				}
 			}
 			merged = config
 		}
-		previousPriority = p.Priority
+		previous = p
 	}
 	return merged
 }
 
-func exceeds(a, b *sriovv1.Interface) bool { return a.NumVfs > b.NumVfs || a.Mtu > b.Mtu }
-
-// inherit keeps the earlier groups that leave room for the new one.
-func inherit(config, earlier *sriovv1.Interface, samePriority bool) {
+// inherit keeps the earlier groups that leave room for the new one, and returns the policies that have lost theirs.
+func inherit(config, earlier *sriovv1.Interface) (losers []string) {
 	winner, losers := config.VfGroups[0], slices.Clone(earlier.SizedBy)
 	for _, group := range earlier.VfGroups {
 		if displaces(&winner, &group) {
@@ -82,10 +89,18 @@ func inherit(config, earlier *sriovv1.Interface, samePriority bool) {
 			config.VfGroups = append(config.VfGroups, group)
 		}
 	}
-	if (len(config.VfGroups) > 1 || samePriority) && exceeds(earlier, config) {
-		config.NumVfs, config.Mtu, config.SizedBy = max(config.NumVfs, earlier.NumVfs), max(config.Mtu, earlier.Mtu), losers
+	return losers
+}
+
+// grow raises config to the earlier sizes, and notes which policies that depends on.
+func grow(config, earlier *sriovv1.Interface, policies []string) {
+	if exceeds(earlier, config) {
+		config.NumVfs, config.Mtu = max(config.NumVfs, earlier.NumVfs), max(config.Mtu, earlier.Mtu)
+		config.SizedBy = slices.Compact(slices.Sorted(slices.Values(policies)))
 	}
 }
+
+func exceeds(a, b *sriovv1.Interface) bool { return a.NumVfs > b.NumVfs || a.Mtu > b.Mtu }
 
 func displaces(winner, group *sriovv1.VfGroup) bool {
 	a, _ := vfrange.Parse(winner.VfRange) // both were written from a Range

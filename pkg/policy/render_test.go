@@ -128,6 +128,19 @@ func TestARefusedPolicyResizesNoPF(t *testing.T) {
 		"a typo in the policy between two": {
 			[]string{weak, policy("m", 10, 2, "y"), strong}, []string{weak, policy("m", 10, 2, "typo"), strong}, "x 16/0 z#0-7; y 2/0 m#0-1; m NoMatch",
 		},
+		"a typo in its node selector": {
+			[]string{weak, policy("m", 10, 2, "y"), strong}, []string{weak, policy("m", 10, 2, "y") + ", nodeSelector: {typo: x}", strong},
+			"x 16/0 z#0-7; y 2/0 m#0-1; m NoMatch",
+		},
+		"a typo and another priority": {
+			[]string{weak, policy("m", 10, 2, "y"), strong}, []string{weak, policy("m", 70, 2, "typo"), strong}, "x 16/0 z#0-7; y 2/0 m#0-1; m NoMatch",
+		},
+		"a typo while the loser grows": {
+			[]string{weak, policy("m", 10, 2, "y"), strong}, []string{policy("a", 50, 32, "x"), policy("m", 10, 2, "typo"), strong}, "x 16/0 z#0-7; y 2/0 m#0-1; m NoMatch",
+		},
+		"a new one while the winner shrinks": {
+			[]string{weak, policy("z", 10, 16, "x")}, []string{weak, policy("m", 10, 2, "typo"), strong}, "x 8/0 z#0-7; m NoMatch",
+		},
 		"a new one between two": {
 			[]string{weak, strong}, []string{weak, policy("m", 10, 2, "typo"), strong}, "x 8/0 z#0-7; m NoMatch",
 		},
@@ -138,6 +151,19 @@ func TestARefusedPolicyResizesNoPF(t *testing.T) {
 			if got := render(t, nil, state, c.after...); got != c.want {
 				t.Errorf("%s: got %q, want %q", name, got, c.want)
 			}
+		}
+	}
+}
+
+func TestAPolicyThatUpstreamCountedGoesOnCounting(t *testing.T) {
+	const weak, strong = "a: priority: 50, numVfs: 16, nicSelector: {pfNames: [x]}", "z: priority: 10, numVfs: 8, nicSelector: {pfNames: [x]}"
+	state := &sriovv1.SriovNetworkNodeState{}
+	render(t, nil, state, weak, strong)
+	state.Spec.Interfaces[0].NumVfs = 16
+	for range 2 {
+		got := render(t, nil, state, weak, "m: priority: 10, numVfs: 2, nicSelector: {pfNames: [absent]}", strong)
+		if got != "x 16/0 z#0-7; m NoMatch" || len(state.Spec.Held) > 0 {
+			t.Errorf("got %q, and holds %v", got, state.Spec.Held)
 		}
 	}
 }

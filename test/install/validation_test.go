@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"sigs.k8s.io/yaml"
 
@@ -237,6 +238,12 @@ func TestValidation(t *testing.T) {
 		bare.SetName("bare")
 		if _, err := (object{kind: kind}).client(client).Create(t.Context(), bare, metav1.CreateOptions{}); err == nil || !strings.Contains(err.Error(), "spec: is required") {
 			t.Errorf("a %s with no spec: %v", kind, err)
+		}
+		stored := object{kind: kind, namespace: s.Namespace, name: "stored"}
+		s.Check(stored.create(t, client))
+		_, err := stored.client(client).Patch(t.Context(), stored.name, types.MergePatchType, []byte(`{"spec": null}`), metav1.PatchOptions{})
+		if err == nil || !strings.Contains(err.Error(), "spec: is required") {
+			t.Errorf("a %s that loses its spec: %v", kind, err)
 		}
 	}
 

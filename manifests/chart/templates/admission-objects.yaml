@@ -9,11 +9,11 @@ spec:
   failurePolicy: Fail
   matchConstraints:
     resourceRules:
-      - {apiGroups: [sriovnetwork.openshift.io], apiVersions: [v1], operations: [CREATE], resources: [sriovoperatorconfigs, sriovnetworknodepolicies]}
+      - {apiGroups: [sriovnetwork.openshift.io], apiVersions: [v1], operations: [CREATE], resources: [sriovoperatorconfigs]}
       - apiGroups: [sriovnetwork.openshift.io]
         apiVersions: [v1]
         operations: [CREATE, UPDATE]
-        resources: [sriovnetworks, sriovibnetworks, ovsnetworks]
+        resources: [sriovnetworknodepolicies, sriovnetworks, sriovibnetworks, ovsnetworks]
   variables:
     - name: target
       expression: object.?spec.?networkNamespace.orValue('')

@@ -71,7 +71,7 @@ type Interface struct {
 	ExternallyManaged bool `json:"externallyManaged,omitempty"`
 	// Ranges of VFs, one for each policy.
 	VfGroups []VfGroup `json:"vfGroups,omitempty"`
-	// Policies that lost their VFs here to another, but whose numVfs or mtu the PF has.
+	// Policies that have no VFs here, but on which the PF's numVfs or mtu depends.
 	SizedBy []string `json:"sizedBy,omitempty"`
 }
 
