@@ -75,20 +75,13 @@ func (a *agent) offerPF(offer deviceplugin.Offer, pf *sriovv1.InterfaceStatus, b
 		}
 		resource := plan.Resource(a.ResourcePrefix, group)
 		device := deviceplugin.Device{
-			Address: vf.PciAddress, PF: pf.PciAddress, NUMANode: card.NUMANode, VhostNet: group.NeedVhostNet,
+			Address: vf.PciAddress, PF: pf.PciAddress, NUMANode: card.NUMANode, VFIOGroup: card.VFs[i].VFIOGroup, VhostNet: group.NeedVhostNet,
 			// The kubelet tracks each resource apart: it would give a VF out twice under two names.
 			Healthy: plan.Usable(vf, group) && (vf.Assigned == "" || vf.AssignedResource == resource) &&
 				!stuck && !slices.Contains(a.withdrawn, resource) && !slices.Contains(busy, vf.VfID),
 		}
 		if group.ExcludeTopology {
 			device.NUMANode = -1
-		}
-		// vfio hands out a group only once no kernel driver has any of its devices.
-		if device.VFIOGroup = card.VFs[i].VFIOGroup; device.VFIOGroup != "" && device.VFIOGroup == card.IOMMUGroup {
-			device.Healthy = false
-			problem = &plan.Problem{PF: pf.PciAddress, Reason: sriovv1.ReasonCannotBeMet, Message: fmt.Sprintf(
-				"policy %s asks for vfio-pci, but the VFs of PF %s share its IOMMU group, so no pod could open them; enable ACS in the firmware, or use another slot",
-				group.PolicyName, plan.Name(pf))}
 		}
 		if group.IsRdma && device.Healthy {
 			var err error

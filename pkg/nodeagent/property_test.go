@@ -115,7 +115,7 @@ func (w *world) meddle() {
 			case w.oneIn(10):
 				w.check(w.host.Kernel().WriteFile("bus/pci/drivers/"+vf.Driver+"/unbind", vf.Address))
 			case vf.MTU > 0 && w.oneIn(8):
-				w.host.SetVFMTU(vf.Address, 1300)
+				w.host.SetLinkMTU(vf.Address, 1300)
 				fallthrough
 			default:
 				if w.oneIn(2) {

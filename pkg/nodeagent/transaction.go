@@ -108,7 +108,20 @@ func (t *transaction) forward(ctx context.Context, w *plan.Work) error {
 			}
 		}
 	}
-	return t.reach(ctx, w.PF, w.Steps, w.Remaining)
+	if err := t.reach(ctx, w.PF, w.Steps, w.Remaining); err != nil || !plan.WantsVFIO(w.Want) {
+		return err
+	}
+	return t.confirmIsolated(ctx, w.PF)
+}
+
+// confirmIsolated fails if no pod could open the PF's vfio devices: vfio hands out an IOMMU group
+// only once no kernel driver has any of its devices.
+func (t *transaction) confirmIsolated(ctx context.Context, pf *sriovv1.InterfaceStatus) error {
+	card := t.cards.Read(ctx, pf.PciAddress)
+	if slices.ContainsFunc(card.VFs, func(vf nic.VF) bool { return vf.VFIOGroup != "" && vf.VFIOGroup == card.IOMMUGroup }) {
+		return fmt.Errorf("the VFs of PF %s share its IOMMU group, so no pod could open them through vfio-pci; enable ACS in the firmware, or use another slot", plan.Name(pf))
+	}
+	return card.Err
 }
 
 func (t *transaction) commit(w *plan.Work) error {

@@ -70,10 +70,11 @@ func TestANewResourceNameNeedsNoDrainAndNeverGivesAVFOutTwice(t *testing.T) {
 	s.Check(neverDrained(s))
 }
 
-func TestVFsInTheirPFsIOMMUGroupAreNotOfferedThroughVFIO(t *testing.T) {
+func TestVFIOOnVFsInTheirPFsIOMMUGroupIsRolledBack(t *testing.T) {
 	s := operated(t)
 	node := oneHost(s, simhost.Config{SharedIOMMUGroups: true})
+	s.Roll("net", stage.VFs(2))
 	s.SetPolicy("net", vfioPolicy)
-	s.AwaitPolicy("net", sriovv1.ReasonCannotBeMet, "share its IOMMU group")
-	s.Check(offers(s, node, "net", 0))
+	s.AwaitState(node.Name, sriovv1.ReasonFailed, "share its IOMMU group", "previous configuration is restored")
+	s.Eventually(func() error { return offers(s, node, "net", 2) })
 }

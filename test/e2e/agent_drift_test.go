@@ -42,7 +42,7 @@ func TestDriftIsRepairedInPlaceOnFreeVFsOnly(t *testing.T) {
 	s.RunPod("tinkerer", node.Name, holding(node, "net", 1)...)
 	vfs := node.Host.PF(0).VFs
 
-	node.Host.SetVFMTU(vfs[1].Address, 1400)
+	node.Host.SetLinkMTU(vfs[1].Address, 1400)
 	s.Check(node.Host.Kernel().WriteFile("bus/pci/drivers/"+vfs[2].Driver+"/unbind", vfs[2].Address))
 	s.AwaitEvent(node.Name, sriovv1.EventVFsConfigured, "Repaired", "VF 2")
 	s.AwaitState(node.Name, sriovv1.ReasonApplied)
@@ -55,6 +55,20 @@ func TestDriftIsRepairedInPlaceOnFreeVFsOnly(t *testing.T) {
 	}
 	s.Check(s.Untouched(sibling))
 	s.Check(neverDrained(s))
+}
+
+func TestDriftOfAWholePFUnderAPodIsRepairedInADrain(t *testing.T) {
+	s := operated(t)
+	node := oneHost(s, simhost.Config{})
+	s.Roll("net", func(spec *policySpec) { spec.NumVfs, spec.Mtu = 2, 9000 })
+	s.RunPod("holder", node.Name, stage.WithVF("net"))
+
+	node.Host.SetLinkMTU(s.State(node.Name).Status.Interfaces[0].PciAddress, 1500)
+	drain := s.AwaitPhase(node.Name, sriovv1.PhaseSucceeded)
+	s.Check(hasLayout(node, 0, "9000: 9000 9000"))
+	if last := s.AwaitState(node.Name, sriovv1.ReasonApplied).Status.LastChange; last.ID != drain.Spec.ChangeID {
+		t.Errorf("after the drain for %s, the last change is %+v", drain.Spec.ChangeID, last)
+	}
 }
 
 func TestAnUnplannedRebootRestoresVFsWithoutASlotOrAnOperator(t *testing.T) {

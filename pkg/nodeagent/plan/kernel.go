@@ -24,7 +24,8 @@ func canVFIO(pf *sriovv1.InterfaceStatus) bool {
 	return pf.IOMMU || slices.ContainsFunc(pf.VFs, func(vf sriovv1.VirtualFunction) bool { return vf.Driver == nic.DriverVFIO })
 }
 
-func wantsVFIO(config *sriovv1.Interface) bool {
+// WantsVFIO reports whether config, which may be nil, puts any VF on vfio-pci.
+func WantsVFIO(config *sriovv1.Interface) bool {
 	return config != nil && slices.ContainsFunc(config.VfGroups, func(g sriovv1.VfGroup) bool { return g.DeviceType == sriovv1.DeviceTypeVFIO })
 }
 
@@ -32,7 +33,7 @@ func (p *planner) planKernel() {
 	host := &p.Status.Host
 	for i := range p.Status.Interfaces {
 		pf := &p.Status.Interfaces[i]
-		if !wantsVFIO(p.wanted[pf.PciAddress]) || canVFIO(pf) {
+		if !WantsVFIO(p.wanted[pf.PciAddress]) || canVFIO(pf) {
 			continue
 		}
 		const hint = "; enable VT-d or AMD-Vi in the firmware"

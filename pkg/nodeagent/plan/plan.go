@@ -169,7 +169,7 @@ func (p *planner) planPF(pf *sriovv1.InterfaceStatus) {
 		// Nothing new is written to a host that is about to reboot.
 		if p.Need == Reboot && (work.Kind == Change || work.Need == Drain) {
 			work.Need = Reboot
-			if wantsVFIO(want) && !canVFIO(pf) {
+			if WantsVFIO(want) && !canVFIO(pf) {
 				// The steps to vfio-pci can be planned only after the reboot, but they are what it is for.
 				rebooted := *pf
 				rebooted.IOMMU = true

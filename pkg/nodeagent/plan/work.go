@@ -15,7 +15,7 @@ func kindOf(want *sriovv1.Interface, pf *sriovv1.InterfaceStatus) Kind {
 		return Change
 	}
 	renamed := *last
-	renamed.Name = want.Name
+	renamed.Name, renamed.SizedBy = want.Name, want.SizedBy
 	switch {
 	case !equality.Semantic.DeepEqual(&renamed, want):
 		return Change

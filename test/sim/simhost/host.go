@@ -233,8 +233,8 @@ func (h *Host) Release(holder string) {
 	}
 }
 
-// SetVFMTU changes a VF's MTU as its holder would.
-func (h *Host) SetVFMTU(address string, mtu int) {
+// SetLinkMTU changes the MTU of a PF or VF behind the agent's back.
+func (h *Host) SetLinkMTU(address string, mtu int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.devices[address].link.mtu = mtu

@@ -131,7 +131,7 @@ func (k Kernel) Watch(ctx context.Context, changed func()) { k.h.watch(ctx, chan
 func (k Kernel) VFIOGroupOpen(group string) (bool, error) {
 	return call(k.h, false, "probe vfio group "+group, func() (bool, error) {
 		for _, d := range k.h.devices {
-			if d.driver == vfio && d.group() == group {
+			if d.driver == vfio && k.h.groupOf(d) == group {
 				return d.open, nil
 			}
 		}

@@ -42,6 +42,13 @@ func (d *device) visible() *link {
 	return d.link
 }
 
+func (h *Host) groupOf(d *device) string {
+	if h.config.SharedIOMMUGroups {
+		return d.pf.group()
+	}
+	return d.group()
+}
+
 func (h *Host) iommu() bool {
 	return !h.config.NoDMAR && (!h.config.NoIOMMU || !h.config.IgnoresKernelArgs && slices.Contains(h.args, "intel_iommu=on"))
 }
@@ -196,10 +203,7 @@ func (k Kernel) Readlink(path string) (string, error) {
 		case name == "driver" && d.driver != "":
 			return "../../../bus/pci/drivers/" + d.driver, nil
 		case name == "iommu_group" && k.h.iommu():
-			if k.h.config.SharedIOMMUGroups {
-				d = &d.pf.device
-			}
-			return "../../../kernel/iommu_groups/" + d.group(), nil
+			return "../../../kernel/iommu_groups/" + k.h.groupOf(d), nil
 		case name == "physfn" && !d.isPF():
 			return "../" + d.pf.address, nil
 		case err == nil && d.isPF() && index < len(d.pf.vfs):
