@@ -4,7 +4,7 @@ run:
   timeout: 25m
 linters:
   default: standard
-  disable: [govet] # .ci/run runs go vet itself
+  disable: [govet] # make lint runs go vet itself, which is quicker
   enable:
     - bodyclose
     - copyloopvar

@@ -38,7 +38,8 @@ generate: ## Regenerate the clients, the CRDs and install.yaml
 verify: ## Fail if generated files or go.mod are out of date
 	hack/verify.sh
 
-lint: ## Run golangci-lint on all code
+lint: ## Run go vet and golangci-lint on all code
+	go vet -tags vm ./...
 	hack/lint.sh
 
 image: ## Build the container image into dist/, with no Docker daemon
