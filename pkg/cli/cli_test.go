@@ -193,6 +193,10 @@ func hostileText(s *server, t *testing.T) {
 	s.run("timeline", "-o", "svg").gives(t, ExitOK, `\x1b]0;title`, "&lt;b&gt;")
 }
 
+func TestTheVersionNeedsNoCluster(t *testing.T) {
+	run(t.Context(), filepath.Join(t.TempDir(), "none"), "", "--version").gives(t, ExitOK, " version ")
+}
+
 func unknownNames(s *server, t *testing.T) {
 	for _, command := range []string{"why", "audit", "retry"} {
 		s.run(command, "node-01").gives(t, ExitError, `there is no node "node-01"; did you mean "node-001"?`)

@@ -88,6 +88,7 @@ func newRoot(streams Streams) *cobra.Command {
 		Short:       "Preview an SR-IOV change, watch it roll, and ask why a node waits",
 		Version:     version.String(), SilenceUsage: true, SilenceErrors: true,
 	}
+	root.InitDefaultVersionFlag() // or it would be taken for a flag with a value
 	root.SetIn(streams.In)
 	root.SetOut(streams.Out)
 	root.SetErr(streams.Err)

@@ -116,3 +116,11 @@ func TestANetworkDeletesOnlyItsOwnDefinitions(t *testing.T) {
 		}
 	}
 }
+
+// Only sriov-network-operator's CRDs let such a network be stored.
+func TestANetworkWithNoSpecGetsNoDefinition(t *testing.T) {
+	p := pass{Controller: &Controller{}, network: fromSriov(&sriovv1.SriovNetwork{})}
+	if config, refusal := p.judge(); config != "" || !strings.HasPrefix(refusal.Message, "spec.resourceName: is required") {
+		t.Errorf("got %q and %+v", config, refusal)
+	}
+}

@@ -41,6 +41,16 @@ func build(t *testing.T, name string) string {
 	return program
 }
 
+func TestEachDaemonTellsItsVersion(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"sluice-operator", "sluice-agent"} {
+		out, err := exec.CommandContext(t.Context(), build(t, name), "--version").CombinedOutput()
+		if err != nil || !regexp.MustCompile(`^`+name+` version \S+\n$`).Match(out) {
+			t.Errorf("%s --version: %v: %s", name, err, out)
+		}
+	}
+}
+
 func TestTheOperatorRefusesBadSettings(t *testing.T) {
 	t.Parallel()
 	program, home := build(t, "sluice-operator"), t.TempDir()
@@ -58,9 +68,6 @@ func TestTheOperatorRefusesBadSettings(t *testing.T) {
 		}
 		out, err := cmd.CombinedOutput()
 		return string(out), err
-	}
-	if out, err := run("--version"); err != nil || !regexp.MustCompile(`^sluice-operator version \S+\n$`).MatchString(out) {
-		t.Errorf("--version: %v: %s", err, out)
 	}
 	for setting, want := range map[string]string{
 		"--log-level=loud":                   `--log-level: "loud" is not one of`,

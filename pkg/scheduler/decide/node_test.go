@@ -49,6 +49,14 @@ func TestWhichPodsGo(t *testing.T) {
 	}
 }
 
+func TestVFsThatComeBackAfterTheGrantBringNoCordon(t *testing.T) {
+	f := newFixture(t, sriovv1.RequestDrain)
+	f.Cluster = newCluster(sriovv1.SriovNetworkPoolConfigSpec{Drain: sriovv1.DrainSettings{Fence: sriovv1.FenceDevices}})
+	f.admit().expect("NodeUncordoned/DeviceFence DrainComplete")
+	f.Node.Status.Allocatable = corev1.ResourceList{vfs: resource.MustParse("8")}
+	f.expect("")
+}
+
 // refused is a drain whose pods' evictions have all just been refused.
 func refused(t *testing.T, pods int, refusal sriovv1.Cause) *fixture {
 	f := newFixture(t, sriovv1.RequestDrain)

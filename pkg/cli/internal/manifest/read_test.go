@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -81,6 +82,20 @@ func TestFilesAsPeopleSaveThemReadTheSame(t *testing.T) {
 			t.Errorf("%s: got %+v, %v", name, objects, err)
 		}
 	}
+}
+
+func FuzzRead(f *testing.F) {
+	for _, text := range []string{policy, policyJSON, listOf("List", network), other + "---\n" + policy, "a: &a {b: 1}\nc: {<<: *a}"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		objects, _ := Read([]string{"-"}, false, strings.NewReader(text))
+		for _, object := range objects {
+			if object.Ours && (object.Name == "" || len(object.Spec) > 0 && !json.Valid(object.Spec)) {
+				t.Errorf("%q gives %+v", text, object)
+			}
+		}
+	})
 }
 
 func aliasBomb() string {

@@ -81,6 +81,18 @@ func TestStatus(t *testing.T) {
 	}
 }
 
+func TestOneNodesFailureIsNotToldAsAnothers(t *testing.T) {
+	f := fleet.New(2, 0, 0)
+	for node := range 2 {
+		fail(f, node, sriovv1.ChangeRolledBack)
+		f.States[fleet.Name(node)].Status.Conditions[0].Message = "The change failed: " + fleet.Name(node) + " has no memory."
+	}
+	text := printed(t, 24, func(p *screen.Page) { PrintStatus(p, Status(f.Snapshot), false) })
+	if !strings.Contains(text, "node-000, node-001. On node-000: The change failed") {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
 func TestAnEditIsPendingBeforeTheOperatorSeesIt(t *testing.T) {
 	f := fleet.New(2, 0, 0)
 	if status := Status(f.Snapshot); !status.Done {
