@@ -55,7 +55,9 @@ func checkProgram(t *testing.T, pod corev1.Pod, command *cobra.Command) {
 func TestInstallUpgradeAndUninstall(t *testing.T) {
 	s := ownCluster(t)
 	plane := s.ControlPlane
-	mustShell(t, plane, helm+"install sluice manifests/chart --create-namespace")
+	if notes := mustShell(t, plane, helm+"install sluice manifests/chart --create-namespace"); strings.Contains(notes, "ignored") {
+		t.Errorf("with the default values, the notes are:\n%s", notes)
+	}
 	kubectl(t, plane, "", "label", "namespace", lab.Namespace, "pod-security.kubernetes.io/enforce=privileged")
 
 	// The simulated kubelets run no program, so the test runs what the pods would.
@@ -85,8 +87,8 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	writes := len(nodes[1].Host.Writes())
 
 	notes := mustShell(t, plane, "kubectl apply --server-side --force-conflicts -f manifests/crds\n"+
-		helm+"upgrade sluice manifests/chart --reset-then-reuse-values --set devicePlugin.enabled=true -f "+upstreamValues)
-	if !stage.ContainsAll(notes, "images.operator, operator.tls, operator.admissionControllers.certificates", "without a VF") {
+		helm+"upgrade sluice manifests/chart --reset-then-reuse-values --set devicePlugin.enabled=true,image.sluice=x,cniInstaller.enable=false -f "+upstreamValues)
+	if !stage.ContainsAll(notes, "image, cniInstaller.enable, images.operator, operator.tls, operator.admissionControllers.certificates", "without a VF") {
 		t.Errorf("the upgrade said:\n%s", notes)
 	}
 	const env = `jsonpath={range .spec.template.spec.containers[0].env[*]}{.name}={.value};{end}{.spec.template.spec}`
