@@ -43,6 +43,12 @@ type plugin struct {
 	IPAM          json.RawMessage       `json:"ipam"`
 }
 
+// CheckJSON says what is wrong with the JSON in a network of any kind.
+func CheckJSON(spec sriovv1.NetworkSpec) error {
+	_, err := (&network{spec: spec}).cniConfig()
+	return err
+}
+
 // cniConfig is the text of a network's definition.
 func (n *network) cniConfig() (string, error) {
 	main := n.plugin
@@ -102,7 +108,11 @@ func parseObject(text string) (json.RawMessage, error) {
 // parseObjects reads comma-separated JSON objects.
 func parseObjects(text string) ([]json.RawMessage, error) {
 	if rest := strings.TrimLeft(text, jsonSpace); rest != "" && rest[0] != '{' {
-		return nil, fmt.Errorf("%s: must begin with {", position(text, len(text)-len(rest)))
+		hint := ""
+		if rest[0] == '[' {
+			hint = "; leave out the square brackets"
+		}
+		return nil, fmt.Errorf("%s: must begin with {%s", position(text, len(text)-len(rest)), hint)
 	}
 	var objects []json.RawMessage
 	err := json.Unmarshal([]byte("["+text+"]"), &objects)

@@ -53,7 +53,7 @@ func TestBadJSONIsReportedWithItsFieldAndPosition(t *testing.T) {
 		{IPAM: `{}, {}`}:                  "spec.ipam: must be one JSON object, but is 2",
 		{IPAM: "\n type: dhcp"}:           "spec.ipam: line 2, column 2: must begin with {",
 		{Capabilities: "null"}:            "spec.capabilities: line 1, column 1: must begin with {",
-		{MetaPlugins: `[{"type": "a"}]`}:  "spec.metaPlugins: line 1, column 1: must begin with {",
+		{MetaPlugins: `[{"type": "a"}]`}:  "spec.metaPlugins: line 1, column 1: must begin with {; leave out the square brackets",
 		{MetaPlugins: `{"type": "a"},`}:   "spec.metaPlugins: line 1, column 15: the JSON ends too early",
 		{MetaPlugins: `{} {}`}:            "spec.metaPlugins: line 1, column 4: invalid character '{'",
 		{MetaPlugins: `{}, null`}:         "spec.metaPlugins: item 2 is not a JSON object",

@@ -18,6 +18,7 @@ import (
 	"github.com/sriov-sluice/sluice/pkg/cli/internal/manifest"
 	"github.com/sriov-sluice/sluice/pkg/cli/internal/spelling"
 	"github.com/sriov-sluice/sluice/pkg/cli/report"
+	"github.com/sriov-sluice/sluice/pkg/network"
 	"github.com/sriov-sluice/sluice/pkg/prose"
 )
 
@@ -53,6 +54,12 @@ func (e *editor) edit(request Request) error {
 	for _, object := range request.Apply {
 		result := report.Object{Kind: object.Kind, Name: object.Name, Action: report.Ignored}
 		switch id := object.Kind + " " + object.Name; {
+		case object.Ours && strings.HasSuffix(object.Kind, "Network"):
+			var spec sriovv1.NetworkSpec
+			_ = json.Unmarshal(object.Spec, &spec) // it has passed its schema
+			if err := network.CheckJSON(spec); err != nil {
+				e.warn("%s would not be applied: %v.", id, err)
+			}
 		case !object.Ours || !slices.Contains([]string{policyKind, poolKind, configKind}, object.Kind):
 		case object.Namespace != "" && object.Namespace != e.Namespace:
 			e.warn("%s is in namespace %s, where the operator does not look. Put it in %s.", id, object.Namespace, e.Namespace)

@@ -167,6 +167,7 @@ func TestWhatAPlanSays(t *testing.T) {
 		}, nil, []string{"awaits a retry: no jumbo frames", "reaches maxFailures", "2 blocked"}},
 		"an invalid policy that is already stored": {func(f *fleet.Fleet) { f.Policies[0].Spec.ResourceName = "fast_" },
 			[]manifest.Object{object(policyKind, "fast", `{"resourceName":"fast_"}`)}, []string{"Policy fast is not applied", "no node changes"}},
+		"a network with bad JSON":                   {nil, []manifest.Object{object("OVSNetwork", "n", `{"ipam":"{type: x}"}`)}, []string{"OVSNetwork n would not be applied: spec.ipam: line 1, column 2"}},
 		"one object with and without its namespace": {nil, []manifest.Object{more, {Ours: true, Kind: policyKind, Name: "fast", Spec: more.Spec}}, []string{"3 to drain"}},
 		"no agent":           {func(f *fleet.Fleet) { delete(f.States, fleet.Name(1)) }, nil, []string{"No agent has reported from node node-001"}},
 		"nodes that leave":   {nil, []manifest.Object{object(configKind, "default", `{"configDaemonNodeSelector":{"a":"b"}}`)}, []string{"No longer managed: nodes node-000"}},

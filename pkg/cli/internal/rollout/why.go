@@ -79,7 +79,7 @@ func (e *explainer) explain() {
 	switch standing := e.out.Node; standing.Phase {
 	case report.Unmanaged:
 		e.say("%s is not managed, so Sluice does nothing to it", e.node.Name)
-		e.say("A node needs the labels of the SriovOperatorConfig's configDaemonNodeSelector or, if that is empty, those of a Linux worker")
+		e.say(`A node needs the labels of the SriovOperatorConfig's configDaemonNodeSelector or, if that is empty, kubernetes.io/os=linux and node-role.kubernetes.io/worker=""`)
 	case report.Ready:
 		e.open("up to date")
 		e.say("It waits for nothing")
