@@ -48,7 +48,7 @@ release() {
 	for arch in amd64 arm64; do
 		name=sluice-$version-linux-$arch
 		GOOS=linux GOARCH=$arch go build -tags grpcnotrace -trimpath -ldflags "$ldflags" -o "$work/$name/" ./cmd/...
-		cp -R LICENSE README.md docs "$work/manifests" "$work/$name"
+		cp -R LICENSE README.md CONTRIBUTING.md docs "$work/manifests" "$work/$name"
 		tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mode=go=rX --mtime="@$SOURCE_DATE_EPOCH" -cf - "$name" |
 			gzip -n >"$out/$name.tar.gz"
 		pack_image "$out/sluice-$version-image-$arch.tar" "$version" $arch "$work/$name"

@@ -1,6 +1,7 @@
 package nicids
 
 import (
+	"os"
 	"strings"
 	"testing"
 )
@@ -26,5 +27,12 @@ func TestABadEntryCostsOnlyItself(t *testing.T) {
 	}
 	if err == nil || !strings.Contains(err.Error(), "key short") {
 		t.Errorf("the error is %v", err)
+	}
+}
+
+func TestTheManualListsEveryCard(t *testing.T) {
+	page, err := os.ReadFile("../../docs/compatibility.md")
+	if err != nil || !strings.Contains(string(page), "```\n"+builtin+"\n```") {
+		t.Errorf("docs/compatibility.md lacks the built-in list (%v)", err)
 	}
 }
