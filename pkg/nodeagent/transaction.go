@@ -108,20 +108,20 @@ func (t *transaction) forward(ctx context.Context, w *plan.Work) error {
 			}
 		}
 	}
-	if err := t.reach(ctx, w.PF, w.Steps, w.Remaining); err != nil || !plan.WantsVFIO(w.Want) {
+	card, err := t.reach(ctx, w.PF, w.Steps, w.Remaining)
+	if err != nil || !plan.WantsVFIO(w.Want) {
 		return err
 	}
-	return t.confirmIsolated(ctx, w.PF)
+	return confirmIsolated(card, plan.Name(w.PF))
 }
 
 // confirmIsolated fails if no pod could open the PF's vfio devices: vfio hands out an IOMMU group
 // only once no kernel driver has any of its devices.
-func (t *transaction) confirmIsolated(ctx context.Context, pf *sriovv1.InterfaceStatus) error {
-	card := t.cards.Read(ctx, pf.PciAddress)
+func confirmIsolated(card nic.PF, name string) error {
 	if slices.ContainsFunc(card.VFs, func(vf nic.VF) bool { return vf.VFIOGroup != "" && vf.VFIOGroup == card.IOMMUGroup }) {
-		return fmt.Errorf("the VFs of PF %s share its IOMMU group, so no pod could open them through vfio-pci; enable ACS in the firmware, or use another slot", plan.Name(pf))
+		return fmt.Errorf("the VFs of PF %s share its IOMMU group, so no pod could open them through vfio-pci; enable ACS in the firmware, or use another slot", name)
 	}
-	return card.Err
+	return nil
 }
 
 func (t *transaction) commit(w *plan.Work) error {
@@ -132,26 +132,27 @@ func (t *transaction) commit(w *plan.Work) error {
 }
 
 func (t *transaction) undo(ctx context.Context, w *plan.Work) error {
-	now, err := t.read(ctx, w.PF.PciAddress)
-	if err != nil {
-		return err
+	card := t.cards.Read(ctx, w.PF.PciAddress)
+	if card.Err != nil {
+		return card.Err
 	}
+	now := new(statusOf(card))
 	if plan.Applied(w.PF) != nil && !plan.Applied(w.PF).ExternallyManaged {
 		if err := host.ShieldVFs(t.machine, w.PF.PciAddress); err != nil {
 			return err
 		}
 	}
-	if err := t.reach(ctx, now, w.Undo(now), w.Undo); err != nil {
+	if _, err := t.reach(ctx, now, w.Undo(now), w.Undo); err != nil {
 		return err
 	}
 	return host.RestoreRecord(t.machine, w.PF.PciAddress, w.PF.Record)
 }
 
-// reach runs steps, and reads the PF back to see that nothing remains.
-func (t *transaction) reach(ctx context.Context, pf *sriovv1.InterfaceStatus, steps []plan.Step, remaining func(*sriovv1.InterfaceStatus) []plan.Step) error {
+// reach runs steps, and reads the PF back to see that nothing remains. It returns what it read.
+func (t *transaction) reach(ctx context.Context, pf *sriovv1.InterfaceStatus, steps []plan.Step, remaining func(*sriovv1.InterfaceStatus) []plan.Step) (nic.PF, error) {
 	if !t.cards.HasVFIO() && slices.ContainsFunc(steps, func(s plan.Step) bool { return s.Op == plan.BindVFIO }) {
 		if err := host.LoadModule(ctx, t.machine, nic.DriverVFIO); err != nil {
-			return err
+			return nic.PF{}, err
 		}
 	}
 	// Only VFs from before the work can be in use, and those only until they are destroyed.
@@ -159,11 +160,11 @@ func (t *transaction) reach(ctx context.Context, pf *sriovv1.InterfaceStatus, st
 	for _, step := range steps {
 		if !step.OnVF() || step.VF != confirmed {
 			if err := t.confirmFree(ctx, pf.PciAddress, step.Touches(existing)); err != nil {
-				return err
+				return nic.PF{}, err
 			}
 		}
 		if err := t.execute(ctx, pf.PciAddress, step); err != nil {
-			return err
+			return nic.PF{}, err
 		}
 		if step.OnVF() {
 			confirmed = step.VF
@@ -171,20 +172,15 @@ func (t *transaction) reach(ctx context.Context, pf *sriovv1.InterfaceStatus, st
 			existing = 0
 		}
 	}
-	now, err := t.read(ctx, pf.PciAddress)
-	if err != nil {
-		return err
+	card := t.cards.Read(ctx, pf.PciAddress)
+	if card.Err != nil {
+		return card, card.Err
 	}
+	now := new(statusOf(card))
 	if left := remaining(now); len(left) > 0 {
-		return fmt.Errorf("PF %s accepted every write, but reading it back shows this undone: %s", plan.Name(pf), strings.Join(plan.Describe(now, left), ", "))
+		return card, fmt.Errorf("PF %s accepted every write, but reading it back shows this undone: %s", plan.Name(pf), strings.Join(plan.Describe(now, left), ", "))
 	}
-	return nil
-}
-
-func (t *transaction) read(ctx context.Context, address string) (*sriovv1.InterfaceStatus, error) {
-	pf := t.cards.Read(ctx, address)
-	status := statusOf(pf)
-	return &status, pf.Err
+	return card, nil
 }
 
 // confirmFree checks with the kubelet and the kernel that nothing is using the given VFs.
