@@ -249,8 +249,11 @@ func TestStoppingFlushesEvents(t *testing.T) {
 	s.Roll("net", stage.VFs(4))
 	s.RunPod("holder", node.Name, stage.WithVF("net"))
 	s.Roll("net", stage.VFs(8))
+	// The reply to a drain's last entry may still be on its way. A second drain shows that it has arrived.
+	s.Roll("net", stage.VFs(2))
 	s.AwaitPhase(node.Name, sriovv1.PhaseSucceeded)
 	stopping.Store(true)
 	s.Check(running.Stop())
 	s.AwaitEvent(node.Name, sriovv1.EventDrainRequested)
+	s.AwaitEvent(node.Name, sriovv1.EventDrainFinished, "4 to 8 VFs")
 }
