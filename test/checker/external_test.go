@@ -44,7 +44,7 @@ func TestAnExternalDrainersGrantIsJudged(t *testing.T) {
 		s.drainerCordons(true)
 		s.drainerSays(sriovv1.ProgressComplete)
 		c.tell(s)
-		found := replay(s.history, math.MaxInt64, outside{}).report.Broken
+		found := replay(*s.history, math.MaxInt64, outside{}).report.Broken
 		if c.phrase == "" && len(found) > 0 || c.phrase != "" && !has(found, NoChangeInUse, c.phrase) {
 			t.Errorf("%s: found %v, want %q", name, found, c.phrase)
 		}

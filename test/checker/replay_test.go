@@ -10,37 +10,61 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 )
 
 // story writes the history of one node, for the faults that tampering cannot provoke in the real programs.
 type story struct {
-	history []write
+	// history is shared by the nodes of one cluster.
+	history *[]write
 	node    corev1.Node
 	state   sriovv1.SriovNetworkNodeState
 	drain   sriovv1.SriovNodeDrain
 }
 
-func newStory() *story {
-	s := &story{}
-	s.node.ObjectMeta = metav1.ObjectMeta{Name: "n", Annotations: map[string]string{}}
+func newStory() *story { return newNodeStory(new([]write), "n") }
+
+func newNodeStory(history *[]write, name string) *story {
+	s := &story{history: history}
+	s.node.ObjectMeta = metav1.ObjectMeta{Name: name, Annotations: map[string]string{}}
 	s.state.ObjectMeta = *s.node.ObjectMeta.DeepCopy()
-	s.drain.Name, s.drain.UID, s.drain.Spec.NodeName = "n-1", "n-1", "n"
+	s.drain.Name, s.drain.UID, s.drain.Spec.NodeName = name+"-1", types.UID(name+"-1"), name
 	s.put(s.node.DeepCopy(), s.state.DeepCopy())
 	return s
 }
 
 func (s *story) put(objects ...metav1.Object) {
 	for _, object := range objects {
-		s.history = append(s.history, write{revision: int64(len(s.history) + 1), object: object})
+		*s.history = append(*s.history, write{revision: int64(len(*s.history) + 1), object: object})
+	}
+}
+
+// expect replays the history in many orders of arrival. With no promise, it expects no finding.
+func (s *story) expect(t *testing.T, promise Promise, phrase string) {
+	t.Helper()
+	history, random := *s.history, rand.New(rand.NewPCG(1, 1))
+	for range 20 {
+		random.Shuffle(len(history), func(i, j int) { history[i], history[j] = history[j], history[i] })
+		report := replay(history, math.MaxInt64, outside{holds: map[types.UID]string{"holder": "pf"}}).report
+		found := slices.Concat(report.Broken, report.Owed)
+		if promise == "" && len(found) > 0 {
+			t.Fatalf("found %v, want nothing", found)
+		}
+		if promise != "" && !has(found, promise, phrase) {
+			t.Fatalf("found %v, want %q", found, phrase)
+		}
 	}
 }
 
 func (s *story) respecify() {
+	s.specify(int(s.state.Generation) + 1)
+}
+
+func (s *story) specify(numVfs int) {
 	s.state.Generation++
-	s.state.Spec.Interfaces = []sriovv1.Interface{{PciAddress: "pf", NumVfs: int(s.state.Generation)}}
+	s.state.Spec.Interfaces = []sriovv1.Interface{{PciAddress: "pf", NumVfs: numVfs}}
+	s.state.Status.Conditions = nil
 	s.put(s.state.DeepCopy())
 }
 
@@ -104,32 +128,6 @@ func (s *story) fail() {
 	s.put(s.state.DeepCopy())
 }
 
-// tryOn gives two nodes of a pool with one canary a new spec, and has the first take it. The second follows after between.
-func (s *story) tryOn(between func(canary *story)) {
-	s.put(&sriovv1.SriovNetworkPoolConfig{ObjectMeta: metav1.ObjectMeta{Name: "pool"}, Spec: sriovv1.SriovNetworkPoolConfigSpec{
-		MaxUnavailable: new(intstr.FromInt32(2)),
-		Drain:          sriovv1.DrainSettings{Canary: new(intstr.FromInt32(1)), Verify: &sriovv1.Verify{}},
-	}})
-	other := &story{node: *s.node.DeepCopy(), state: *s.state.DeepCopy()}
-	other.node.Name, other.state.Name = "m", "m"
-	other.drain.Name, other.drain.UID, other.drain.Spec.NodeName = "m-1", "m-1", "m"
-	s.put(other.node.DeepCopy(), other.state.DeepCopy())
-	s.takeSlot()
-	s.state.Status.Conditions = []metav1.Condition{{Type: sriovv1.ConditionReady, Status: metav1.ConditionTrue, ObservedGeneration: 1}}
-	s.put(s.state.DeepCopy())
-	between(s)
-	other.history = s.history
-	other.takeSlot()
-	s.history = other.history
-}
-
-func (s *story) probe(ready corev1.ConditionStatus) {
-	s.put(&corev1.Pod{
-		Spec:   corev1.PodSpec{NodeName: "n"},
-		Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: ready}}},
-	})
-}
-
 func TestHistoriesAreJudgedTheSameInAnyOrderOfArrival(t *testing.T) {
 	for _, c := range []struct {
 		name    string
@@ -164,11 +162,6 @@ func TestHistoriesAreJudgedTheSameInAnyOrderOfArrival(t *testing.T) {
 		}, NoStrandedNode, "has never let pod"},
 		{"a failure that is repeated", func(s *story) { s.begin(); s.fail(); s.ask("b") }, FailureStops, "asks again"},
 		{name: "a failure and a new spec", tell: func(s *story) { s.begin(); s.fail(); s.respecify(); s.ask("b") }},
-		{name: "a change after a healthy canary", tell: func(s *story) { s.tryOn(func(s *story) { s.probe(corev1.ConditionTrue) }) }},
-		{
-			"a change after a canary whose probe fails", func(s *story) { s.tryOn(func(s *story) { s.probe(corev1.ConditionFalse) }) },
-			BadChangeStops, "has reached m, n",
-		},
 		{"a taint that outlasts its request", func(s *story) {
 			s.node.Spec.Taints = []corev1.Taint{{Key: sriovv1.TaintPendingChange}}
 			s.put(s.node.DeepCopy())
@@ -181,16 +174,9 @@ func TestHistoriesAreJudgedTheSameInAnyOrderOfArrival(t *testing.T) {
 		{"a doubled Event", func(s *story) { s.begin(); s.announce(sriovv1.EventDrainAdmitted) }, OnRecord, "2 Events for 1 entries"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			s, random := newStory(), rand.New(rand.NewPCG(1, 1))
+			s := newStory()
 			c.tell(s)
-			for range 20 {
-				random.Shuffle(len(s.history), func(i, j int) { s.history[i], s.history[j] = s.history[j], s.history[i] })
-				report := replay(s.history, math.MaxInt64, outside{holds: map[types.UID]string{"holder": "pf"}}).report
-				found := slices.Concat(report.Broken, report.Owed)
-				if c.promise == "" && len(found) > 0 || c.promise != "" && !has(found, c.promise, c.phrase) {
-					t.Fatalf("found %v, want %q", found, c.phrase)
-				}
-			}
+			s.expect(t, c.promise, c.phrase)
 		})
 	}
 }
