@@ -280,6 +280,34 @@ func TestALeaderStopsAsSoonAsItReadsThatItsLeaseIsAnothers(t *testing.T) {
 	}
 }
 
+// Its requests for the Lease never return, so client-go never ends its term. All its others get through.
+func TestALeaderStopsBeforeALeaseThatItCannotRenewRunsOut(t *testing.T) {
+	s := empty(t)
+	var hangs, stopped atomic.Bool
+	answered, answer := context.WithCancel(t.Context())
+	defer answer()
+	leader := s.StartOperator(stage.OperatorOptions{
+		Config: func(config *operator.Config) { config.LeaseDuration = 10 * time.Second },
+		Connection: stage.Screen(func(r *http.Request) error {
+			if hangs.Load() && strings.Contains(r.URL.Path, "/leases/") {
+				<-answered.Done()
+			}
+			// Only a leader watches the journals.
+			if strings.HasSuffix(r.URL.Path, "/sriovnodedrains") && r.URL.Query().Has("watch") {
+				hangs.Store(true)
+				context.AfterFunc(r.Context(), func() { stopped.Store(true) })
+			}
+			return nil
+		}),
+	})
+	s.Eventually(func() error { return stage.Want(stopped.Load(), "it still leads") })
+	answer()
+	<-leader.Done()
+	if err := leader.Stop(); err == nil || !strings.Contains(err.Error(), "lost the leader's lease") {
+		t.Errorf("it ended with %v", err)
+	}
+}
+
 func TestADeposedLeaderAdmitsNothing(t *testing.T) {
 	s := newDrainStage(t, drainSetup{nodes: 1})
 	s.queueUp(s.askForVFs)
