@@ -106,7 +106,7 @@ func (s *Scheduler) summarize(snapshot *decide.Snapshot) (stale time.Time) {
 func (s *Scheduler) storeClaims(ctx context.Context, snapshot *decide.Snapshot, admission *decide.Admission) error {
 	store, drop := admission.LedgerWrites(snapshot)
 	for _, pool := range store {
-		if err := s.ledger.Store(ctx, pool, admission.Claims[pool], admission.Tallies[pool].Record); err != nil {
+		if err := s.ledger.Store(ctx, pool, admission.Claims[pool], admission.RecordOf(pool, snapshot)); err != nil {
 			return err
 		}
 	}

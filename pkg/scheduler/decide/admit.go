@@ -57,6 +57,9 @@ type Admission struct {
 	LacksRoom bool
 	// Wake is when to decide again if nothing else happens, or zero.
 	Wake time.Time
+
+	// mustStore has the pools whose ledgers hold a claim that was dropped before it lapsed.
+	mustStore map[string]bool
 }
 
 // admission is one Admission in the making.
@@ -67,7 +70,7 @@ type admission struct {
 	// spent is what admitted drains are about to take from each budget.
 	spent    Spending
 	landings landings
-	// inDrain counts the slots in use across all pools, and reserved those kept for requests that have no journal yet.
+	// inDrain counts the slots in use across all pools, and reserved those that are kept as a Tally's are.
 	inDrain, reserved int
 	// trying is the member that is being judged for a try, or nil.
 	trying *Member
@@ -96,9 +99,10 @@ func Admit(s *Snapshot) *Admission {
 	}
 	a.answerRequests(tallies)
 	for _, t := range tallies {
-		a.admitTry(t)    // try.go
-		a.noteStarts(t)  // stages.go
-		a.markWaiting(t) // waiting.go
+		a.recallClaims(t) // recall.go
+		a.admitTry(t)     // try.go
+		a.noteStarts(t)   // stages.go
+		a.markWaiting(t)  // waiting.go
 	}
 	return a.out
 }
@@ -144,9 +148,9 @@ func (a *admission) repeatAdmission(m *Member) {
 		verdict.Goal = a.out.Claims.goalOf(m)
 		verdict.Try = a.mayTry(m, a.lookAhead(m).block)
 	}
-	if verdict.Try {
-		a.out.Tallies[m.Pools[0].Name].hasTry = true
-	}
+	t := a.out.Tallies[m.Pools[0].Name]
+	t.claimants = append(t.claimants, m)
+	t.hasTry = t.hasTry || verdict.Try
 	a.out.Verdicts[m.Name] = verdict
 }
 

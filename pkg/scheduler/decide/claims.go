@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/sriov-sluice/sluice/pkg/scheduler/staging"
 )
 
 // Claims has, for each pool, the ticket under which each node claimed a slot, and its request's goal. A claim covers the time
@@ -55,15 +57,40 @@ func (a *admission) keepClaims() {
 				continue
 			}
 			// A busy node's summary may be from before the write that takes the slot.
-			// A node with a refusal cannot use its claim, and does not act on its verdict.
-			if inUse := m.HoldsSlot || m.Ticket == ticket && m.Refusal == nil || a.Busy[node]; !inUse {
-				continue
-			}
-			a.out.Claims.add(name, node, claim)
-			if t := a.out.Tallies[name]; t != nil && !slices.Contains(m.Pools, t.Pool) && !m.Slotless {
-				t.Draining = append(t.Draining, node)
+			switch {
+			case m.HoldsSlot, a.Busy[node], m.Ticket == ticket && m.Refusal == nil:
+				a.keepClaim(name, m, claim)
+			case m.Ticket == ticket:
+				a.dropClaim(name, m)
 			}
 		}
+	}
+}
+
+func (a *admission) keepClaim(pool string, m *Member, claim string) {
+	a.out.Claims.add(pool, m.Name, claim)
+	if t := a.out.Tallies[pool]; t != nil && !slices.Contains(m.Pools, t.Pool) && !m.Slotless {
+		t.Draining = append(t.Draining, m.Name)
+	}
+}
+
+// dropClaim takes the claim from a node with a refusal, which cannot use it and does not act on its verdict.
+//
+// Its ticket stays the same, so the stored claim would count again when the refusal ends. In its own pool one write both
+// removes it and gives the slot to another. Other ledgers are written apart, so for them the slot is in use until then.
+func (a *admission) dropClaim(pool string, m *Member) {
+	a.out.mustStore = withEntry(a.out.mustStore, pool, true)
+	if m.Slotless {
+		return
+	}
+	a.reserved++
+	for _, other := range m.Pools {
+		if other.Name != pool {
+			a.out.Tallies[other.Name].reserved++
+		}
+	}
+	if a.LedgerRefusals[pool] == "" {
+		a.wake(a.Now) // by then it is stored
 	}
 }
 
@@ -77,20 +104,36 @@ func (a *Admission) LedgerWrites(from *Snapshot) (store, drop []string) {
 		for node, claim := range a.Claims[pool] {
 			grown = grown || stored[pool][node] != claim
 		}
-		if grown || tally.recordChanged || tally.Queued == 0 && !maps.Equal(a.Claims[pool], stored[pool]) {
+		if grown || a.mustStore[pool] || tally.recordChanged || tally.Queued == 0 && !maps.Equal(a.Claims[pool], stored[pool]) {
 			store = append(store, pool)
 		}
 	}
 	for pool := range stored {
+		switch {
+		case a.Tallies[pool] != nil:
 		// A pool that is gone only for a moment must find its rollout as it left it.
-		if a.Tallies[pool] == nil && len(a.Claims[pool]) == 0 && !from.isRemembered(pool) {
+		case len(a.Claims[pool]) == 0 && !from.isRemembered(pool):
 			drop = append(drop, pool)
+		case a.mustStore[pool]:
+			store = append(store, pool)
 		}
 	}
 	slices.Sort(store)
 	slices.Sort(drop)
 	refused := func(pool string) bool { return from.LedgerRefusals[pool] != "" }
 	return slices.DeleteFunc(store, refused), slices.DeleteFunc(drop, refused)
+}
+
+// RecordOf is the record to store for a pool that LedgerWrites names. One that is gone keeps the stored one.
+func (a *Admission) RecordOf(pool string, from *Snapshot) staging.Record {
+	switch {
+	case a.Tallies[pool] != nil:
+		return a.Tallies[pool].Record
+	case from.Stages != nil:
+		return from.Stages.Records[pool]
+	default:
+		return staging.Record{}
+	}
 }
 
 // isRemembered reports whether any node is still bound by a pool that it has left.

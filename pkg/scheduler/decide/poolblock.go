@@ -13,7 +13,7 @@ func (a *admission) poolBlock(t *Tally) *sriovv1.JournalEntry {
 	if found := cmp.Or(a.poolFault(t.Pool), halt(t), a.zeroLimit(t), a.pause(t.Pool)); found != nil {
 		return found
 	}
-	if len(t.Waiting)+len(t.successors) == 0 {
+	if len(t.Waiting)+len(t.successors)+len(t.claimants) == 0 {
 		return nil
 	}
 	opens := t.Pool.Windows.Next(a.Now)

@@ -42,9 +42,11 @@ type Tally struct {
 	hasTry, hasExempt bool
 	// successors are the requests to which an ending drain could pass its slot.
 	successors []*Member
+	// claimants are the members whose claims are not yet journaled.
+	claimants []*Member
 	// refused are the members about which a write is refused.
 	refused []*Member
-	// reserved counts the slots kept for requests whose journals are still being opened.
+	// reserved counts the slots kept for requests whose journals are still being opened, or by claims that are being dropped.
 	reserved int
 	// topUnanswered is the highest priority of a member that has yet to answer its spec.
 	topUnanswered int

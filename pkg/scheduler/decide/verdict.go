@@ -16,6 +16,8 @@ type Verdict struct {
 	Goal string
 	// Try is true if only a budget blocks it, and it is to be tried all the same: now with Admit, and otherwise in its turn.
 	Try bool
+	// Recall is true if the request has a claim, which it must give up because of Block. See recall.go.
+	Recall bool
 	// Steer and Close say what a node that goes on waiting is to carry meanwhile. See waiting.go.
 	Steer, Close bool
 	// Block is a cause that may need a person, and is journaled. With Admit or Wait, it is one that a try or Force overrides.
@@ -32,7 +34,7 @@ type Verdict struct {
 
 // Differs reports whether a node must hear of the verdict, having heard the other.
 func (v Verdict) Differs(other Verdict) bool {
-	if v.Ticket != other.Ticket || v.Admit != other.Admit || v.Steer != other.Steer || v.Close != other.Close {
+	if v.Ticket != other.Ticket || v.Admit != other.Admit || v.Recall != other.Recall || v.Steer != other.Steer || v.Close != other.Close {
 		return true
 	}
 	return v.journaledWait() != other.journaledWait() || v.blockMessage() != other.blockMessage()

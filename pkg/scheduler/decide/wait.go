@@ -46,6 +46,8 @@ func (d *drain) wait() {
 	case judged && d.Verdict.Admit:
 		d.admit()
 		d.drive()
+	case judged && d.Verdict.Recall:
+		d.giveUpClaim()
 	case d.mustGiveWay():
 		d.record(entry(sriovv1.EventDrainCancelled, "",
 			"Another request of the node goes first. This one stands, and continues in a new journal."))

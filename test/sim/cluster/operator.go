@@ -277,7 +277,7 @@ func (o *operator) admit() {
 	for _, name := range store {
 		o.admission.writes = append(o.admission.writes, func() bool {
 			o.note("claims", "pool %q %v", name, admission.Claims[name])
-			return o.ledger.Store(ctx, name, admission.Claims[name], admission.Tallies[name].Record) == nil
+			return o.ledger.Store(ctx, name, admission.Claims[name], admission.RecordOf(name, snapshot)) == nil
 		})
 	}
 	for _, name := range drop {
