@@ -578,6 +578,26 @@ spec:
                     description: Canary, Soak, AwaitingPromotion, Rolling, Stopped
                       or Finished.
                     type: string
+                  stoppedChanges:
+                    description: 'While the stage is Stopped: the changes that it
+                      stopped at. It stays so while any of them is asked for.'
+                    items:
+                      description: StoppedChange is a change at which a rollout has
+                        stopped.
+                      properties:
+                        marks:
+                          description: A hash of the new configuration of each PF
+                            that it changes, and of the host's if that changes.
+                          items:
+                            type: string
+                          type: array
+                        nodes:
+                          description: The nodes whose turn it was.
+                          items:
+                            type: string
+                          type: array
+                      type: object
+                    type: array
                 type: object
             type: object
         type: object

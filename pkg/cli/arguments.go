@@ -24,6 +24,14 @@ func oneArgument(what string) cobra.PositionalArgs {
 	}
 }
 
+// noArguments is for a command with no subcommands, of which cobra.NoArgs would speak.
+func noArguments(command *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s takes no argument, but got %.60q; see kubectl sluice %s --help", command.Name(), args[0], command.Name())
+	}
+	return nil
+}
+
 // withoutKind drops the kind from "node/NAME", which is how kubectl prints a name.
 func withoutKind(argument string) string {
 	for _, kind := range []string{

@@ -109,7 +109,7 @@ func (a *app) timeline() *cobra.Command {
 		Use:     "timeline [--pool POOL] [--since DURATION]",
 		Short:   "Chart the latest rollout, with a row for each node",
 		Example: "  kubectl sluice timeline\n  kubectl sluice timeline -o svg > rollout.svg",
-		Args:    cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Args:    noArguments, ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var since age
 	pool := command.Flags().String("pool", "", "only this `pool`")

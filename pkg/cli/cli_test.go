@@ -67,6 +67,7 @@ func TestBadArgumentsAreOneLine(t *testing.T) {
 		"plan --fail-on=drains":  "is none of refused, shortage",
 		"plan --prune":           "needs -f or -k",
 		"status --timeout=1m":    "needs --watch",
+		"status workers":         `status takes no argument, but got "workers"`,
 		"status -o svg":          "use one of json, yaml, wide",
 		"audit --pod db-0":       "not NAMESPACE/NAME",
 		"audit --since 3":        "such as 30m",

@@ -20,7 +20,7 @@ import (
 func (a *app) doctor() *cobra.Command {
 	command := &cobra.Command{
 		Use: "doctor", Short: "Check an installation, and say what to do",
-		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Args: noArguments, ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	output := addFormat(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -90,7 +90,7 @@ func (a *app) dump() *cobra.Command {
 func (a *app) version() *cobra.Command {
 	command := &cobra.Command{
 		Use: "version", Short: "Show the versions of the plugin, the operator and the agents",
-		Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Args: noArguments, ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	output := addFormat(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {

@@ -153,7 +153,7 @@ func (a *app) snapshot() *cobra.Command {
 		Long: `Prints what plan reads of the cluster, as JSON. Of pods it has names, labels,
 requests and placement rules, and no images, commands or variables.`,
 		Example: "  kubectl sluice snapshot > snapshot.json",
-		Args:    cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Args:    noArguments, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
 			_, snapshot, err := a.read(command.Context(), cluster.PlanParts)
 			if err != nil {

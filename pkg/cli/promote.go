@@ -67,7 +67,10 @@ func promotePool(ctx context.Context, client *cluster.Client, done *report.Actio
 		return fmt.Errorf("no shortage holds %s; to promote %s, give its name", where, prose.Named("pool", waiting))
 	}
 	if len(accepted) == 0 && stage != nil && stage.Message != "" {
-		return fmt.Errorf("%s waits for no promotion yet. %s", where, strings.TrimSuffix(stage.Message, "."))
+		return fmt.Errorf("%s does not wait for a promotion now. %s", where, strings.TrimSuffix(stage.Message, "."))
+	}
+	if len(accepted) == 0 && done.Name != "" {
+		return fmt.Errorf("no stage, stop or shortage holds %s, so there is nothing to promote; see kubectl sluice status", where)
 	}
 	if len(accepted) == 0 {
 		return fmt.Errorf("no shortage holds %s, so there is nothing to promote; see kubectl sluice status", where)

@@ -106,7 +106,7 @@ func newRoot(streams Streams) *cobra.Command {
 	root.AddCommand(a.plan(), a.status(), a.why(), a.audit(), a.timeline(), a.pause(), a.resume(), a.retry())
 	root.AddCommand(a.snapshot(), a.history(), a.undo(), a.drain(), a.release(), a.vfs(), a.doctor(), a.dump(), a.version())
 	root.AddCommand(a.promote(), a.reset(), &cobra.Command{
-		Use: "options", Short: "List the flags that choose a cluster", Args: cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Use: "options", Short: "List the flags that choose a cluster", Args: noArguments, ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(*cobra.Command, []string) error {
 			_, err := io.WriteString(a.Out, options)
 			return err

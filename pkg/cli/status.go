@@ -31,7 +31,7 @@ func (a *app) status() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status [--watch [--timeout DURATION]]",
 		Short: "Show how far each pool has got, and what blocks it",
-		Args:  cobra.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+		Args:  noArguments, ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	watch := command.Flags().BoolP("watch", "w", false, "go on until every node is ready, or a pool halts")
 	timeout := command.Flags().Duration("timeout", 0, "with --watch, fail after this long, such as 30m; 0 is never")

@@ -80,6 +80,7 @@ func (o *undoOptions) run(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	done.Plan.Warnings = append(done.Plan.Warnings, finishedElsewhere(snapshot, history, target)...)
 	if err := o.showPlan(done.Plan); err != nil {
 		return err
 	}
@@ -93,7 +94,7 @@ func (o *undoOptions) run(ctx context.Context, name string) error {
 		return err
 	}
 	done.Changed = true
-	return finish("Policy %s has the spec of revision %d again. Change its file too, or the next apply brings the edit back.",
+	return finish("Policy %s has the spec of revision %d again. Change its file to match, before that is next applied.",
 		name, target.Number)
 }
 
@@ -123,6 +124,29 @@ func planUndo(snapshot *cluster.Snapshot, target *revision.Entry) (*report.Plan,
 	object := manifest.Object{Kind: sriovv1.KindPolicy, Namespace: snapshot.Namespace, Name: target.Name}
 	object.Content = &unstructured.Unstructured{}
 	return preview.Make(snapshot, preview.Request{Apply: []dryrun.Result{{Object: object, Spec: spec, FileSpec: spec}}})
+}
+
+// finishedElsewhere warns, for each stopped pool, if it is another revision of the policy that the pool last finished.
+// After two bad edits in a row, the one before is bad too.
+func finishedElsewhere(snapshot *cluster.Snapshot, history revision.History, target *revision.Entry) []string {
+	isTarget := func(policy *sriovv1.SriovNetworkNodePolicy) bool { return policy.Name == target.Name }
+	others := slices.DeleteFunc(slices.Clone(snapshot.Policies), isTarget)
+	var warnings []string
+	for _, entry := range history {
+		restored := &sriovv1.SriovNetworkNodePolicy{ObjectMeta: metav1.ObjectMeta{Name: target.Name}, Spec: entry.Spec}
+		sources := revision.Sources{Policies: append(slices.Clip(others), restored), Pools: snapshot.Pools, Config: snapshot.Config}
+		revisions := sources.Revisions()
+		for _, pool := range snapshot.Pools {
+			rollout := pool.Status.Rollout
+			isStopped := rollout != nil && rollout.Stage == sriovv1.StageStopped
+			if isStopped && rollout.FinishedRevision == revisions[pool.Name].ID && entry.Number != target.Number {
+				warnings = append(warnings, fmt.Sprintf(
+					"Pool %s last finished revision %d of the policy, not %d. To go back to that, pass --to-revision %d.",
+					pool.Name, entry.Number, target.Number, entry.Number))
+			}
+		}
+	}
+	return warnings
 }
 
 // showPlan leaves a document for the end, which has the plan in it.

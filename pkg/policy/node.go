@@ -20,8 +20,11 @@ type Node struct {
 	State *sriovv1.SriovNetworkNodeState
 	// Refused quotes the API server, if that refuses a write that the node needs. Only statuses depend on it.
 	Refused string
-	// Halt says why the node's pool starts no drain until someone acts, or is empty. Only statuses depend on it, and on Allocatable.
-	Halt        string
+	// Halt says why the node's pool starts no drain until someone acts, or is empty. Only statuses depend on it, and on the rest.
+	Halt string
+	// OnTrial has the addresses of the PFs whose change a stage has yet to find healthy. Stopped is true if it has given up on that.
+	OnTrial     []string
+	Stopped     bool
 	Allocatable corev1.ResourceList
 }
 

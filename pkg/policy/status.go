@@ -31,8 +31,10 @@ type tally struct {
 	renamed int
 	// settling tells of the first node that waits out an absence.
 	settling string
-	// halt tells of the first waiting node's pool that is halted.
+	// halt tells of the first pool that is halted with a node that waits or is on trial.
 	halt string
+	// onTrial has the nodes that have applied the policy, in a stage that has yet to find them healthy.
+	onTrial []string
 	// yielded counts the nodes on which an optional policy has lost to another.
 	yielded int
 	// fault tells of the first PF at fault that has VFs of the policy, and faulty counts those.
@@ -109,11 +111,12 @@ func (t *tally) add(p *Policy, node *renderedNode) {
 		t.waiting = append(t.waiting, node.Name)
 		return
 	}
-	matched, yielded, served := !node.Reported(), false, true
+	matched, yielded, served, onTrial := !node.Reported(), false, true, false
 	for _, pf := range node.ports {
 		if own := p.configure(pf); own != nil {
 			matched = true
 			served = served && node.servesMeanwhile(pf.InterfaceStatus, p.Spec.ResourceName)
+			onTrial = onTrial || slices.Contains(node.OnTrial, pf.PciAddress)
 			found := node.troubleOn(pf.InterfaceStatus, own)
 			if found != nil && found.Reason == sriovv1.ReasonOverridden && p.isOptional() {
 				yielded, found = true, nil
@@ -137,6 +140,16 @@ func (t *tally) add(p *Policy, node *renderedNode) {
 		t.yielded++
 	case p.Refusal == nil:
 		t.ready++
+		if onTrial {
+			t.addTrial(node.Node)
+		}
+	}
+}
+
+func (t *tally) addTrial(node *Node) {
+	t.onTrial = append(t.onTrial, node.Name)
+	if node.Stopped {
+		t.halt = cmp.Or(t.halt, node.Halt)
 	}
 }
 
@@ -228,6 +241,9 @@ func (t *tally) status(p *Policy, now time.Time) sriovv1.SriovNetworkNodePolicyS
 	case len(t.waiting) > 0:
 		notReady(sriovv1.ReasonProgressing, "Applied on %d of %s; waiting for %s.%s",
 			t.ready, prose.Count(t.ready+len(t.waiting), "node"), prose.List(t.waiting), t.settling)
+	case len(t.onTrial) > 0:
+		notReady(sriovv1.ReasonProgressing, "Applied on %s; waiting for %s to prove healthy.",
+			prose.Count(t.ready, "node"), prose.List(t.onTrial))
 	case t.matched == 0:
 		notReady(sriovv1.ReasonNoMatch, "The policy no longer selects any PF.")
 	case t.yielded > 0:

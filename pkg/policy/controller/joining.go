@@ -46,10 +46,8 @@ func (r *Renderer) onLedger(before, after *corev1.ConfigMap) {
 	if ledger.SameRollout(before, after) {
 		return
 	}
+	r.WriteStatusesSoon()
 	was, is := ledger.RolloutIn(before), ledger.RolloutIn(after)
-	if was.Halt != is.Halt {
-		r.WriteStatusesSoon()
-	}
 	if was.Finished.ID == is.Finished.ID && (was.Rollout == nil) == (is.Rollout == nil) {
 		return
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/sriov-sluice/sluice/pkg/kube/informers"
 	"github.com/sriov-sluice/sluice/pkg/policy"
 	"github.com/sriov-sluice/sluice/pkg/scheduler/pool"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/staging"
 )
 
 const (
@@ -35,13 +36,15 @@ func (r *Renderer) writeStatuses(ctx context.Context, _ struct{}) error {
 	now, rules := r.Env.Now(), r.Rules()
 	nodes := r.ManagedNodes(rules)
 	refused := r.refused.byNode()
-	halts := map[*pool.Pool]string{}
+	rollouts := map[*pool.Pool]staging.Record{}
 	for _, each := range rules.Pools.All() {
-		halts[each] = r.rolloutOf(each.Name).Halt
+		rollouts[each] = r.rolloutOf(each.Name)
 	}
 	for i := range nodes {
 		nodes[i].Refused = refused[nodes[i].Name]
-		nodes[i].Halt = halts[rules.Pools.Of(nodes[i].Labels)[0]]
+		rollout := rollouts[rules.Pools.Of(nodes[i].Labels)[0]]
+		nodes[i].Halt, nodes[i].Stopped = rollout.Halt, rollout.IsStopped()
+		nodes[i].OnTrial = rollout.OnTrial(nodes[i].State)
 	}
 	statuses := rules.Policies.Statuses(nodes, rules.Pools, now)
 	r.statusPause.Store(int64(r.Env.Now().Sub(now) * statusShare))

@@ -46,6 +46,18 @@ func MarksOf(state *sriovv1.SriovNetworkNodeState) Marks {
 	return marks
 }
 
+// PFsMarked returns the addresses of the PFs for which a node state's spec asks what one of the marks stands for.
+func PFsMarked(state *sriovv1.SriovNetworkNodeState, marks []string) []string {
+	var addresses []string
+	for i := range state.Status.Interfaces {
+		pf := &state.Status.Interfaces[i]
+		if want, follows := wantedOf(&state.Spec, pf); follows && slices.Contains(marks, markOf(want, pf)) {
+			addresses = append(addresses, pf.PciAddress)
+		}
+	}
+	return addresses
+}
+
 // wantedOf returns a PF's configuration, or nil for a reset. follows is false if the spec leaves the PF as it is.
 func wantedOf(spec *sriovv1.SriovNetworkNodeStateSpec, pf *sriovv1.InterfaceStatus) (want *sriovv1.Interface, follows bool) {
 	held := slices.ContainsFunc(spec.Held, func(h sriovv1.HeldInterface) bool { return h.PciAddress == pf.PciAddress })

@@ -58,7 +58,8 @@ func (o *Outcome) Start(n *Node) {
 		return
 	}
 	batch := o.Rollout.Batch
-	if !batch.Turns[n.Name()].Started {
+	isNew := !batch.Turns[n.Name()].Started
+	if isNew {
 		turn := n.turn()
 		turn.Started = true
 		batch.setTurn(n.Name(), turn)
@@ -66,8 +67,12 @@ func (o *Outcome) Start(n *Node) {
 	batch.WaitingSince = time.Time{}
 	for _, pod := range n.Victims {
 		key := pod.WorkloadKey()
+		before, known := batch.Workloads[key]
+		if known && isNew {
+			batch.Workloads[key] = max(before, o.in.Workloads.Ready(key))
+		}
 		// A pod may name any owner. Only one that exists is followed, and so has a name of bounded size.
-		if _, known := batch.Workloads[key]; known || key == "" || o.in.Workloads.Wanted(key) == 0 || len(batch.Workloads) >= maxWorkloads {
+		if known || key == "" || o.in.Workloads.Wanted(key) == 0 || len(batch.Workloads) >= maxWorkloads {
 			continue
 		}
 		if batch.Workloads == nil {
@@ -139,6 +144,9 @@ func (o *Outcome) followTurns() {
 			delete(batch.Turns, name) // it has left the pool
 		case n.isAtRest() && !n.hasTaken(turn):
 			delete(batch.Turns, name) // it took its request back
+		case n.Waiting && turn.Started && !n.hasTaken(turn):
+			turn.Started = false // it has lost its slot, and its workloads are counted again when it gets another
+			batch.setTurn(name, turn)
 		}
 	}
 }

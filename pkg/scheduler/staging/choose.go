@@ -11,12 +11,13 @@ import (
 // ChooseCanaries adds to the chosen nodes until there are that many, or no candidate is left.
 //
 // It goes by priority. Then it prefers a node that was a canary before, whose workloads are at risk already, a node on which
-// the change removes a pod, as that puts the new VFs to use, and a card model that no canary has yet.
+// the change removes a pod, as that puts the new VFs to use, and a card model that no canary has yet. A DaemonSet's pod counts
+// for less than another, since a probe runs on every node.
 func ChooseCanaries(count int, chosen, candidates []*Node, wasCanary func(*Node) bool) []*Node {
 	candidates = slices.Clone(candidates)
 	rank := func(a, b *Node) int {
 		return cmp.Or(cmp.Compare(b.Priority, a.Priority), trueFirst(wasCanary(a), wasCanary(b)),
-			trueFirst(len(a.Victims) > 0, len(b.Victims) > 0))
+			trueFirst(a.movesWorkload(), b.movesWorkload()), trueFirst(len(a.Victims) > 0, len(b.Victims) > 0))
 	}
 	slices.SortFunc(candidates, func(a, b *Node) int {
 		return cmp.Or(rank(a, b), cmp.Compare(len(a.Victims), len(b.Victims)), cmp.Compare(a.Name(), b.Name()))

@@ -34,8 +34,12 @@ func (o *Outcome) findAmiss() []string {
 	batch, workloads := o.Rollout.Batch, o.in.Workloads
 	var amiss []string
 	for _, key := range slices.Sorted(maps.Keys(batch.Workloads)) {
-		if ready, needed := workloads.Ready(key), min(batch.Workloads[key], workloads.Wanted(key)); ready < needed {
-			amiss = append(amiss, fmt.Sprintf("%s has %d of %d pods Ready", key, ready, needed))
+		switch ready, before, wanted := workloads.Ready(key), batch.Workloads[key], workloads.Wanted(key); {
+		case ready >= min(before, wanted):
+		case before < wanted:
+			amiss = append(amiss, fmt.Sprintf("%s has %d of %d pods Ready (%d before)", key, ready, wanted, before))
+		default:
+			amiss = append(amiss, fmt.Sprintf("%s has %d of %d pods Ready", key, ready, wanted))
 		}
 	}
 	for _, n := range o.changed() {

@@ -86,6 +86,11 @@ func (n *Node) hasTaken(turn Turn) bool {
 	return turn.Started && !revision.Includes(n.Changes, turn.Changes)
 }
 
+// movesWorkload reports whether its drain removes a pod that is no DaemonSet's.
+func (n *Node) movesWorkload() bool {
+	return slices.ContainsFunc(n.Victims, func(pod *workload.Pod) bool { return !pod.OfDaemonSet() })
+}
+
 func (n *Node) turn() Turn { return Turn{UID: n.Object.UID, Changes: n.Changes, Carriers: n.Carriers} }
 
 func (in *Input) any(is func(*Node) bool) bool { return slices.ContainsFunc(in.Members, is) }

@@ -68,9 +68,6 @@ func (o *Outcome) NoteHolds(paused bool, halt string) {
 	o.Paused, o.Halt = paused && o.Rollout != nil, halt
 }
 
-// IsStopped reports whether a canary or a domain has stopped the rollout.
-func (o *Outcome) IsStopped() bool { return o.Rollout != nil && o.Rollout.Stop != nil }
-
 // Stage says how far the rollout is.
 func (o *Outcome) Stage() sriovv1.Stage {
 	switch rollout := o.Rollout; {
@@ -182,6 +179,9 @@ func (o *Outcome) Status() *sriovv1.RolloutStatus {
 		status.Canaries = batch.names()
 	} else if batch != nil {
 		status.Domain = new(batch.Domain)
+	}
+	if batch != nil && o.IsStopped() {
+		status.StoppedChanges = batch.stoppedChanges()
 	}
 	switch {
 	case status.Stage == sriovv1.StageStopped:

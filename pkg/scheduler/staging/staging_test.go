@@ -135,6 +135,54 @@ func TestCanariesGoByPriorityThenByPodsAndCoverEachModel(t *testing.T) {
 	}
 }
 
+func TestACanaryRunsMoreThanTheProbe(t *testing.T) {
+	f := newFleet("abc", sriovv1.DrainSettings{Canary: one()})
+	probe := &workload.Pod{Owner: "DaemonSet/probe"}
+	f.find("a").Victims, f.find("b").Victims = []*workload.Pod{probe}, nil
+	f.find("c").Victims = append(f.find("c").Victims, probe)
+	f.expect(t, sriovv1.StageCanary, "c")
+}
+
+func TestAWorkloadThatWasShortBeforeIsGivenWithAllItsPods(t *testing.T) {
+	f := newFleet("ab", sriovv1.DrainSettings{Canary: one()})
+	f.ready = 2
+	f.expect(t, sriovv1.StageCanary, "a")
+	f.ready = 1
+	if got := f.expect(t, sriovv1.StageCanary, "").Status().Message; !strings.Contains(got, "has 1 of 3 pods Ready (2 before)") {
+		t.Errorf("the message is %q", got)
+	}
+}
+
+func TestACanaryThatStartsAgainIsJudgedByTheReadyPodsOfThatTime(t *testing.T) {
+	f := newFleet("ab", sriovv1.DrainSettings{Canary: one()})
+	f.ready = 1
+	f.expect(t, sriovv1.StageCanary, "a")
+	f.respecify("a", f.find("a").State.Spec.System) // it has lost its slot, with nothing changed
+	f.ready = 3
+	f.expect(t, sriovv1.StageCanary, "a")
+	f.ready = 1
+	f.expect(t, sriovv1.StageCanary, "")
+}
+
+// stopAtCanary lets the canary a cost its workload a pod, until the timeout stops the rollout.
+func (f *fleet) stopAtCanary(t *testing.T) {
+	t.Helper()
+	f.expect(t, sriovv1.StageCanary, "a")
+	f.ready = 2
+	f.Now = f.expect(t, sriovv1.StageCanary, "").Wake
+	f.expect(t, sriovv1.StageStopped, "")
+}
+
+func TestAStopIsForeseenToOutlastItsNodesMembership(t *testing.T) {
+	f := newFleet("a", sriovv1.DrainSettings{Canary: one()})
+	f.stopAtCanary(t)
+	left := f.find("a")
+	f.Members, f.Find, f.Revision.ID = nil, func(string) *Node { return left }, "newer"
+	if status := f.expect(t, sriovv1.StageStopped, "").Status(); !StaysStopped(f.Input, status) {
+		t.Error("the stop is foreseen to end")
+	}
+}
+
 // respecify has the named nodes wait for another change.
 func (f *fleet) respecify(names string, system sriovv1.System) {
 	for _, name := range strings.Split(names, "") {
@@ -146,10 +194,7 @@ func (f *fleet) respecify(names string, system sriovv1.System) {
 
 func TestAStopOutlastsTheRepairOfItsCanary(t *testing.T) {
 	f := newFleet("abc", sriovv1.DrainSettings{Canary: one()})
-	f.expect(t, sriovv1.StageCanary, "a")
-	f.ready = 2
-	f.Now = f.expect(t, sriovv1.StageCanary, "").Wake
-	f.expect(t, sriovv1.StageStopped, "")
+	f.stopAtCanary(t)
 	f.find("a").State.Spec.System = sriovv1.System{}
 	f.expect(t, sriovv1.StageStopped, "")
 }

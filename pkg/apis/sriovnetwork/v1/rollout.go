@@ -55,8 +55,18 @@ type RolloutStatus struct {
 	SoakUntil *metav1.Time `json:"soakUntil,omitempty"`
 	// The value of the annotation sriovnetwork.openshift.io/promoted that lets a stopped or waiting pool go on.
 	PromotionToken string `json:"promotionToken,omitempty"`
+	// While the stage is Stopped: the changes that it stopped at. It stays so while any of them is asked for.
+	StoppedChanges []StoppedChange `json:"stoppedChanges,omitempty"`
 	// The stage in words, and what ends it.
 	Message string `json:"message,omitempty"`
+}
+
+// StoppedChange is a change at which a rollout has stopped.
+type StoppedChange struct {
+	// A hash of the new configuration of each PF that it changes, and of the host's if that changes.
+	Marks []string `json:"marks,omitempty"`
+	// The nodes whose turn it was.
+	Nodes []string `json:"nodes,omitempty"`
 }
 
 // ChangeCause is an object whose creation, edit or deletion a drain is for.

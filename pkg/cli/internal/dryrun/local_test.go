@@ -70,6 +70,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{edited(" {}", ""), "spec.nodeSelector is required; {} selects every node"},
 		{edited(`"8086"`, "8086"), `spec.nicSelector.vendor: must be a string, but is the number 8086; write "8086", with the quotes`},
 		{edited("{}", "{sriov: true}"), `write "true", with the quotes`},
+		{pool + "  drain: {soak: 10}\n", "is the number 10; it must be a duration in h, m, s or ms"},
 		{network + "  spoofChk: on\n", `must be a string, but is the boolean on`},
 		{edited("[eth0]", "eth0"), `write ["eth0"]`},
 		{edited("numVfs: 8", "numVfs: -1"), "must be at least 0"},

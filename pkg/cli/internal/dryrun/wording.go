@@ -133,6 +133,9 @@ func wrongType(schema *structuralschema.Structural, actual any, written string) 
 	switch schema.Type {
 	case "string":
 		hint = fmt.Sprintf("; write %.60q, with the quotes", written)
+		if rules := schema.XValidations; len(rules) > 0 && strings.HasPrefix(rules[0].Message, "must be a duration") {
+			hint = "; it " + rules[0].Message // quotes would not give it a unit
+		}
 	case "array":
 		hint = fmt.Sprintf("; write [%.60q]", written)
 	}

@@ -49,7 +49,7 @@ func assumeBridge(pf *sriovv1.InterfaceStatus, state *sriovv1.SriovNetworkNodeSt
 
 // addCaveats adds the warnings, and notes on what the plan had to assume.
 func (p *previewer) addCaveats() {
-	p.out.Warnings = slices.Concat(p.configWarnings(), p.out.Warnings, p.rules.Warnings(), p.overridden(), p.gaps())
+	p.out.Warnings = slices.Concat(p.configWarnings(), p.out.Warnings, p.rules.Warnings(), p.overridden(), p.gaps(), p.stageWarnings())
 	p.out.Warnings = append(p.out.Warnings, p.losses.warnings()...)
 	if len(p.unmanaged) > 0 {
 		const format = "No longer managed: %s. The VFs stay as they are. " +

@@ -28,7 +28,7 @@ func (p *previewer) planStages(q *poolQueue, of *pool.Pool, nodes map[string]*re
 		return
 	}
 
-	in := &staging.Input{Pool: of, Revision: p.rules.Revisions[of.Name]}
+	in := &staging.Input{Pool: of, Revision: p.rules.Revisions[of.Name], Find: p.stagedNode}
 	var free []*staging.Node
 	for _, node := range p.Nodes {
 		m := p.members[node.Name]
@@ -42,8 +42,7 @@ func (p *previewer) planStages(q *poolQueue, of *pool.Pool, nodes map[string]*re
 			free = append(free, staged)
 		}
 	}
-	status := p.RolloutOf(of.Name)
-	p.noteStop(q, status)
+	status := p.followStop(q, in)
 
 	stageOf := map[string]int{}
 	steps := staging.Foresee(in, free, status)
@@ -61,15 +60,53 @@ func (p *previewer) planStages(q *poolQueue, of *pool.Pool, nodes map[string]*re
 	q.waiting, q.later = groups[0], groups[1:]
 }
 
-// noteStop tells of a rollout that has stopped. status may be nil.
-func (p *previewer) noteStop(q *poolQueue, status *sriovv1.RolloutStatus) {
-	switch {
-	case status == nil || status.Stage != sriovv1.StageStopped || status.FinishedRevision == q.Revision && status.Revision != q.Revision:
-	case status.Revision == q.Revision:
-		q.Hold = cmp.Or(q.Hold, &report.Blocker{Cause: sriovv1.CauseHalted, Message: status.Message})
-	default:
-		p.note(fmt.Sprintf("The rollout in pool %s is stopped. It goes on only if this edit takes the stopped change away.", q.Name))
+// stagedNode returns nil for a node that does not exist.
+func (p *previewer) stagedNode(name string) *staging.Node {
+	if m := p.members[name]; m != nil {
+		return m.Staged(false)
 	}
+	return nil
+}
+
+// followStop returns the pool's rollout as the edit leaves it, or nil, and says what becomes of a stop.
+func (p *previewer) followStop(q *poolQueue, in *staging.Input) *sriovv1.RolloutStatus {
+	status := p.RolloutOf(q.Name).DeepCopy()
+	if status == nil || status.Stage != sriovv1.StageStopped {
+		return status
+	}
+	if staging.StaysStopped(in, status) {
+		q.Hold = cmp.Or(q.Hold, &report.Blocker{Cause: sriovv1.CauseHalted, Message: status.Message})
+		status.Revision = q.Revision
+		return status
+	}
+	p.note(fmt.Sprintf("This takes away the change at which pool %s has stopped, and so ends that stop.", q.Name))
+	return &sriovv1.RolloutStatus{FinishedRevision: status.FinishedRevision, Canaries: status.Canaries} // they go first again
+}
+
+// stageWarnings names the settings of stages that refer to nothing, as a typo leaves them.
+func (p *previewer) stageWarnings() []string {
+	var warnings []string
+	for _, each := range p.rules.Pools.Named {
+		stages := &each.Stages
+		var hasMember, hasProbe, hasDomain bool
+		for name, m := range p.members {
+			if m.Pools[0] == each {
+				_, isLabelled := m.Node.Labels[stages.TopologyKey]
+				hasMember, hasDomain = true, hasDomain || isLabelled
+				hasProbe = hasProbe || slices.ContainsFunc(p.Pods[name], stages.IsProbe)
+			}
+		}
+		if hasMember && stages.Any() && stages.Verify != nil && !hasProbe {
+			warnings = append(warnings, fmt.Sprintf(
+				"Pool %s: spec.drain.verify selects no pod on its nodes. Without one, a change stops at its first stage.", each.Name))
+		}
+		if hasMember && stages.TopologyKey != "" && !hasDomain {
+			warnings = append(warnings, fmt.Sprintf(
+				"Pool %s: none of its nodes has the label %s of spec.drain.topologyKey, so they are one domain.",
+				each.Name, stages.TopologyKey))
+		}
+	}
+	return warnings
 }
 
 func describeStep(step staging.Step, of *pool.Pool) report.Stage {

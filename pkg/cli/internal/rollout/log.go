@@ -37,6 +37,8 @@ func (l *Log) Print(page *screen.Page, status *report.Status) {
 		say("pool "+pool.Name, news, estimate(pool))
 		if stage := describeStage(pool); stage != "" {
 			say("stage "+pool.Name, poolName(pool)+": "+stage, "")
+		} else if pool.Rollout != nil && l.said["stage "+pool.Name] != "" {
+			say("finished "+pool.Name, poolName(pool)+": Finished, revision "+pool.Rollout.Revision+".", "")
 		}
 		for _, phase := range phases() {
 			for _, group := range groupNodes(pool, phase) {

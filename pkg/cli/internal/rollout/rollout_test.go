@@ -144,6 +144,22 @@ func TestAnEditIsPendingBeforeTheOperatorSeesIt(t *testing.T) {
 	}
 }
 
+func TestALogSaysThatAStageHasFinished(t *testing.T) {
+	var log Log
+	status := Status(fleet.New(1, 0, 1).Snapshot)
+	logged := func(stage sriovv1.Stage) string {
+		status.Pools[0].Rollout = &sriovv1.RolloutStatus{Revision: "abc", Stage: stage}
+		return printed(t, 0, func(page *screen.Page) { log.Print(page, status) })
+	}
+	logged(sriovv1.StageStopped)
+	if got := logged(sriovv1.StageFinished); !strings.Contains(got, "Finished, revision abc.") {
+		t.Errorf("after a stop, the log ends with %q", got)
+	}
+	if got := logged(sriovv1.StageFinished); got != "" {
+		t.Errorf("it goes on with %q", got)
+	}
+}
+
 func TestALogHasOnlyNews(t *testing.T) {
 	f := midway()
 	var log Log

@@ -73,7 +73,10 @@ func stageOf(s *cluster.Snapshot, p *pool.Pool, revision string) *sriovv1.Rollou
 	}
 	if rollout.Revision != revision && rollout.Stage == sriovv1.StageStopped {
 		// The operator has yet to judge an edit, which may be the cure.
-		return &sriovv1.RolloutStatus{Revision: revision, FinishedRevision: rollout.FinishedRevision, Stage: sriovv1.StageRolling}
+		return &sriovv1.RolloutStatus{
+			Revision: revision, FinishedRevision: rollout.FinishedRevision, Stage: sriovv1.StageRolling,
+			Message: "No node starts until the operator has judged whether this edit ends the stop.",
+		}
 	}
 	return rollout
 }

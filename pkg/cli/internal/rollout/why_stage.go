@@ -22,7 +22,7 @@ func (e *explainer) explainStage() {
 		e.say("%s", stage.Message)
 	}
 	if stage.Stage == sriovv1.StageStopped {
-		for _, cause := range e.out.Causes {
+		for _, cause := range e.stoppedCauses() {
 			if cause.Kind == sriovv1.KindPolicy {
 				e.advise("To see what going back would do:", "kubectl", "sluice", "undo", "--dry-run", cause.Name)
 			}
@@ -31,6 +31,18 @@ func (e *explainer) explainStage() {
 	if stage.Stage == sriovv1.StageAwaitingPromotion {
 		e.advise("To let it go on:", decide.PromoteCommand(e.pool.Name)...)
 	}
+}
+
+// stoppedCauses are those of the node's drain, which is over if the rollout has stopped at this node.
+func (e *explainer) stoppedCauses() []sriovv1.ChangeCause {
+	stoppedHere := slices.ContainsFunc(e.out.Rollout.StoppedChanges, func(c sriovv1.StoppedChange) bool {
+		return slices.Contains(c.Nodes, e.node.Name)
+	})
+	drains := e.Drains[e.node.Name]
+	if !stoppedHere || len(drains) == 0 || len(drains[len(drains)-1].Status.Journal) == 0 {
+		return e.out.Causes
+	}
+	return drains[len(drains)-1].Status.Journal[0].Causes
 }
 
 func (e *explainer) explainJobs() {

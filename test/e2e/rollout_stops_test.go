@@ -1,0 +1,91 @@
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/test/lab"
+	"github.com/sriov-sluice/sluice/test/lab/stage"
+)
+
+func onSecondPF(spec *policySpec) { spec.NicSelector.PfNames = []string{lab.PF1} }
+
+func TestAPolicyIsNotReadyUntilItsLastStageIsHealthy(t *testing.T) {
+	s := newDrainStage(t, drainSetup{nodes: 1})
+	s.withJumboProbes()
+	s.Roll("other", onSecondPF)
+	s.setStages(oneCanary)
+	s.SetPolicy("net", jumboFrames)
+	s.AwaitPolicy("net", sriovv1.ReasonProgressing, "Applied on 1 node; waiting for node-00 to prove healthy")
+
+	s.setDrain(func(drain *sriovv1.DrainSettings) { drain.Timeout = "1s" })
+	s.AwaitPolicy("net", sriovv1.ReasonHalted, "Applied on 1 of 1 node", "probe has 0 of 1 pods Ready")
+	s.AwaitPolicy("other", sriovv1.ReasonApplied)
+
+	s.awaitStage(sriovv1.StageStopped)
+	pluginEventuallySays(s.Stage, "promote pool", "is promoted")
+	s.AwaitPolicy("net", sriovv1.ReasonApplied)
+}
+
+// stopAt returns once the pool has stopped at an MTU, and names its canary.
+func (s *drainStage) stopAt(mtu int) string {
+	s.T.Helper()
+	s.setDrain(func(drain *sriovv1.DrainSettings) { drain.Timeout = "1h" })
+	s.SetPolicy("net", func(spec *policySpec) { spec.Mtu = mtu })
+	canary := s.awaitStage(sriovv1.StageCanary, "/probe has").Canaries[0]
+	s.setDrain(func(drain *sriovv1.DrainSettings) { drain.Timeout = "1s" })
+	s.awaitStage(sriovv1.StageStopped, canary)
+	return canary
+}
+
+func TestThePluginKnowsWhichEditEndsAStop(t *testing.T) {
+	s := newDrainStage(t, drainSetup{nodes: 2})
+	s.withJumboProbes()
+	s.setStages(oneCanary)
+	s.prioritize(s.nodes[1], "1")
+	canary := s.stopAt(9000)
+	s.prioritize(s.nodes[1], "0") // it now goes first only for having been the canary
+	pluginEventuallySays(s.Stage, "why "+canary, "kubectl sluice undo --dry-run net")
+
+	unrelated := strings.Replace(policyManifest("other", "numVfs: 2"), lab.PF0, lab.PF1, 1)
+	if hold := planOf(s.Stage, unrelated).Pools[0].Hold; hold == nil || hold.Cause != sriovv1.CauseHalted {
+		t.Errorf("an edit that leaves the stopped change in place has the hold %+v", hold)
+	}
+	corrected := planOf(s.Stage, policyManifest("net", "numVfs: 4, mtu: 8000"))
+	if pool := corrected.Pools[0]; pool.Hold != nil || !slices.Equal(pool.Stages[0].Nodes, []string{canary}) {
+		t.Errorf("an edit that takes it away has the plan %+v", pool)
+	}
+	if !strings.Contains(strings.Join(corrected.Unknowns, " "), "ends that stop") {
+		t.Errorf("its notes are %q", corrected.Unknowns)
+	}
+
+	if second := s.stopAt(8000); second != canary {
+		t.Errorf("the second canary is %s, and the plan named %s", second, canary)
+	}
+	pluginEventuallySays(s.Stage, "undo net --dry-run", "last finished revision 1 of the policy, not 2", "--to-revision 1")
+	if out := kubectlSluice(s.Stage, nil, "undo", "net", "--to-revision=1", "--dry-run"); strings.Contains(out, "last finished") {
+		t.Errorf("the way back to the finished revision is warned of:\n%s", out)
+	}
+}
+
+func TestAPlanWarnsOfStagesThatReferToNothing(t *testing.T) {
+	s := newDrainStage(t, drainSetup{nodes: 1, node: func(_ int, options *lab.NodeOptions) { options.Labels["zone"] = "a" }})
+	s.RunPod("probe", "node-00", stage.OfApp("probe"))
+	warnings := func(app, key string) string {
+		s.setDrain(func(drain *sriovv1.DrainSettings) {
+			drain.Verify = &sriovv1.Verify{PodSelector: metav1.LabelSelector{MatchLabels: map[string]string{"app": app}}}
+			drain.TopologyKey = key
+		})
+		return strings.Join(planOf(s.Stage, "").Warnings, " ")
+	}
+	if got := warnings("prboe", "znoe"); !stage.ContainsAll(got, "verify selects no pod", "has the label znoe") {
+		t.Errorf("two typos give the warnings %q", got)
+	}
+	if got := warnings("probe", "zone"); got != "" {
+		t.Errorf("no typo gives the warnings %q", got)
+	}
+}
