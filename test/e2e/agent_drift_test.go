@@ -71,6 +71,23 @@ func TestDriftOfAWholePFUnderAPodIsRepairedInADrain(t *testing.T) {
 	}
 }
 
+// The kubelet stops listing a pod before the kernel has its VF back. A drain that ended then would have cost the pod for nothing.
+func TestADrainForDriftLastsUntilTheEvictedPodsVFIsBack(t *testing.T) {
+	s := operated(t)
+	node := oneHost(s, simhost.Config{})
+	s.Roll("net", func(spec *policySpec) { spec.NumVfs, spec.Mtu = 2, 9000 })
+	s.RunPod("holder", node.Name, append(holding(node, "net", 1), stage.Annotated(kubelet.StopDelayAnnotation, "1h"))...)
+	node.Host.SetLinkMTU(s.State(node.Name).Status.Interfaces[0].PciAddress, 1500)
+	s.AwaitEvent(node.Name, sriovv1.EventPodEvicted)
+
+	s.Check(s.Kube.CoreV1().Pods(s.Namespace).Delete(t.Context(), "holder", *metav1.NewDeleteOptions(0)))
+	s.AwaitPhase(node.Name, sriovv1.PhaseDrained)
+	s.AwaitState(node.Name, sriovv1.ReasonProgressing, "VF 1", "another network namespace")
+	node.Host.Release(node.Host.PF(0).VFs[1].HeldBy)
+	s.AwaitPhase(node.Name, sriovv1.PhaseSucceeded)
+	s.Check(hasLayout(node, 0, "9000: 9000 9000"))
+}
+
 func TestAnUnplannedRebootRestoresVFsWithoutASlotOrAnOperator(t *testing.T) {
 	s := empty(t)
 	operator := s.StartOperator(stage.OperatorOptions{})

@@ -60,6 +60,8 @@ type Plan struct {
 	Units []Action
 	// Work has the PFs' actions. A PF may have upkeep and, after it, a change.
 	Work []Work
+	// Deferred has the repairs of whole PFs whose VFs may be in use, and which no drain is known to free. None is asked for.
+	Deferred []Work
 	// Afterwards has the cards whose firmware a later plan restores, once the work has reset their last PF.
 	Afterwards []CardChange
 	Need       Need
@@ -215,12 +217,12 @@ func (p *planner) planPF(pf *sriovv1.InterfaceStatus) {
 
 	upkeep, deferred := p.upkeepOf(pf)
 	failing := slices.Contains(p.FailingUpkeep, pf.PciAddress)
-	if deferred && !changes {
+	switch {
+	case upkeep == nil, changes && (deferred || p.supersedes(want, pf, upkeep)): // the change is all that the PF gets
+	case deferred:
 		message := "PF " + Name(pf) + " has drifted, and is left alone while its VFs may be in use"
 		p.Unknown = append(p.Unknown, Unknown{PF: pf.PciAddress, Message: message})
-	}
-	switch {
-	case upkeep == nil, changes && p.supersedes(want, pf, upkeep): // the change is all that the PF gets
+		p.Deferred = append(p.Deferred, *upkeep)
 	case upkeep.Need == Drain && p.Need == Reboot:
 		upkeep.deferToReboot()
 		p.Work = append(p.Work, *upkeep)

@@ -329,3 +329,59 @@ func TestADrainStillServesWhileItsPodIsGivingUpItsVF(t *testing.T) {
 		t.Errorf("the plan is %q, with the holders %v", brief(p), Holders(in, change))
 	}
 }
+
+func TestADrainForDriftServesUntilEveryoneAgreesThatItsPodIsGone(t *testing.T) {
+	pod := &workload.Pod{Devices: []workload.Request{{Resource: "example.com/r", Count: 1}}}
+	pod.Namespace, pod.Name = "app", "pod"
+	drifted := func(pf *sriovv1.InterfaceStatus) { pf.Mtu = 1500 }
+	busy := func(how string) edit { return func(pf *sriovv1.InterfaceStatus) { pf.VFs[0].Busy = how } }
+	for name, test := range map[string]struct {
+		now    []edit
+		pods   []*workload.Pod
+		serves bool
+	}{
+		"only the API server has the pod":  {[]edit{drifted}, []*workload.Pod{pod}, true},
+		"only its namespace is left":       {[]edit{drifted, busy(sriovv1.BusyNamespace)}, nil, true},
+		"only its open device is left":     {[]edit{drifted, busy(sriovv1.BusyVFIO)}, nil, true},
+		"nothing is left":                  {[]edit{drifted}, nil, true},
+		"the host has begun to use the VF": {[]edit{drifted, busy(sriovv1.BusyHost)}, nil, false},
+		"someone has undone the drift":     {[]edit{busy(sriovv1.BusyNamespace)}, nil, false},
+	} {
+		in := Input{
+			Spec:   &sriovv1.SriovNetworkNodeStateSpec{Interfaces: []sriovv1.Interface{*config("9000")}},
+			Status: &status{Interfaces: []sriovv1.InterfaceStatus{converged(config("9000"), drifted, held(0))}},
+			Pods:   []*workload.Pod{pod},
+		}
+		in.Status.Host.ResourcePrefix = "example.com"
+		change := Request(in, new(Make(in)))
+		in.Status.Interfaces[0] = converged(config("9000"), test.now...)
+		in.Pods = test.pods
+		if got := StillServes(in, new(Make(in)), change); got != test.serves {
+			t.Errorf("%s: the drain serves: %t, want %t", name, got, test.serves)
+		}
+	}
+}
+
+// A vfio VF has no interface even when it is free, so the lack of one does not show a holder that could be spared.
+func TestFreeVFIOVFsDoNotEndADrainWhoseLastPodIsLeaving(t *testing.T) {
+	pod := &workload.Pod{Devices: []workload.Request{{Resource: "r", Count: 1}}}
+	pod.Namespace, pod.Name = "app", "pod"
+	other := config("vfio")
+	other.PciAddress = "other"
+	drifted := converged(other)
+	drifted.PciAddress = other.PciAddress
+	other.Mtu = 9000
+	drifted.VFs[0].Assigned = "app/gone"
+	in := Input{
+		Spec:   &sriovv1.SriovNetworkNodeStateSpec{Interfaces: []sriovv1.Interface{*config("1500"), *other}},
+		Status: &status{Interfaces: []sriovv1.InterfaceStatus{converged(config("net"), held(0)), drifted}},
+		Pods:   []*workload.Pod{pod},
+	}
+	change := Request(in, new(Make(in)))
+	stillListed := func(pf *sriovv1.InterfaceStatus) { pf.VFs[0].Assigned = "app/pod" }
+	in.Status.Interfaces[0] = converged(config("net"), stillListed)
+	in.Status.Interfaces[1].VFs[0].Assigned = ""
+	if p := Make(in); len(change.PFs) != 2 || !StillServes(in, &p, change) {
+		t.Errorf("the drain of %v does not serve the plan %q", change.PFs, brief(p))
+	}
+}

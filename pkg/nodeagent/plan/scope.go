@@ -153,6 +153,7 @@ func Covers(change *sriovv1.PendingChange, work *Work) bool {
 // StillServes reports whether a drain for the change is still the right one, although the plan now needs less.
 // The drain itself narrows the plan as it frees VFs: drift of a whole PF needs a drain only under a pod.
 func StillServes(in Input, p *Plan, change *sriovv1.PendingChange) bool {
+	p = p.withRepairsFreedBy(change)
 	uncovered := func(w Work) bool { return !Covers(change, &w) }
 	usesIt := func(w Work) bool {
 		// A VF that has left its pod may turn out to need no write. The change must still be recorded before
@@ -167,12 +168,28 @@ func StillServes(in Input, p *Plan, change *sriovv1.PendingChange) bool {
 	return len(Holders(in, change)) == len(needed.Holders) || change.Revision == Revision(in.Spec) && onlyReturned(in, change, needed)
 }
 
-// onlyReturned reports whether every VF that the change has, and the plan no longer needs, has its interface back on the host.
-// A pod gives that up a moment before the kubelet and the API server say that it is gone. Taken for a holder that can now
-// be spared, it would end the fence, and its replacement would get the VF.
+// withRepairsFreedBy adds the deferred repairs whose VFs the change's drain is freeing. The kubelet stops listing an evicted
+// pod before the API server does, and before the kernel has its VF back. In between the repair is deferred. A drain that
+// ended then would have cost the pod for nothing, and its replacement would be evicted for the same drift.
+func (p *Plan) withRepairsFreedBy(change *sriovv1.PendingChange) *Plan {
+	wider := *p
+	wider.Work = slices.Clone(p.Work)
+	for _, repair := range p.Deferred {
+		if Covers(change, &repair) && len(HostVFs(&repair.Baseline)) == 0 {
+			wider.Work = append(wider.Work, repair)
+			wider.Need = max(wider.Need, repair.Need)
+		}
+	}
+	return &wider
+}
+
+// onlyReturned reports whether every VF that the change has, and the plan no longer needs, is free or has its interface back
+// on the host. A pod gives that up a moment before the kubelet and the API server say that it is gone. Taken for a holder that
+// can now be spared, it would end the fence, and its replacement would get the VF.
 func onlyReturned(in Input, change, needed *sriovv1.PendingChange) bool {
+	u := newUsage(in)
 	for pf, vf := range Disturbed(in.Status, change) {
-		if !Includes(needed, pf.PciAddress, vf.VfID) && vf.Name == "" {
+		if !Includes(needed, pf.PciAddress, vf.VfID) && vf.Name == "" && u.inUse(pf, vf) {
 			return false
 		}
 	}

@@ -96,7 +96,7 @@ func changesAdvertiser(before, after *sriovv1.Interface, vf int) bool {
 }
 
 // upkeep plans a PF's way back to its last good configuration, and returns nil if there is nothing to do.
-// deferred is true if drift of the PF as a whole has to stay for now.
+// deferred is true if drift of the PF as a whole has to stay for now. The work is then what a drain would allow.
 //
 // Drift is repaired in place on free VFs and left alone on the others. Only drift of the whole PF,
 // under a pod that is known to be there, is worth a drain.
@@ -116,12 +116,12 @@ func (p *planner) upkeep(last *sriovv1.Interface, pf *sriovv1.InterfaceStatus) (
 	work.WholePF = slices.ContainsFunc(actions, Action.resetsPF)
 	if work.WholePF {
 		assigned := slices.ContainsFunc(pf.VFs, func(vf sriovv1.VirtualFunction) bool { return vf.Assigned != "" })
-		if assigned && p.Status.Host.KubeletError == "" && len(HostVFs(pf)) == 0 {
+		worthADrain := assigned && p.Status.Host.KubeletError == "" && len(HostVFs(pf)) == 0
+		inUse := slices.ContainsFunc(pf.VFs, func(vf sriovv1.VirtualFunction) bool { return p.usage.inUse(pf, &vf) })
+		if inUse {
 			work.Drain = DisturbedBy(actions)
-		} else if slices.ContainsFunc(pf.VFs, func(vf sriovv1.VirtualFunction) bool { return p.usage.inUse(pf, &vf) }) {
-			return nil, true
 		}
-		return new(work.with(actions)), false
+		return new(work.with(actions)), inUse && !worthADrain
 	}
 
 	touched := DisturbedBy(actions)
