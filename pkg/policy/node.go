@@ -22,10 +22,17 @@ type Node struct {
 	Refused string
 	// Halt says why the node's pool starts no drain until someone acts, or is empty. Only statuses depend on it, and on the rest.
 	Halt string
-	// OnTrial has the addresses of the PFs whose change a stage has yet to find healthy. Stopped is true if it has given up on that.
-	OnTrial     []string
-	Stopped     bool
+	// Trials may be of a pool that the node has since left.
+	Trials      []Trial
 	Allocatable corev1.ResourceList
+}
+
+// Trial is a change to a node that a pool's stage has yet to find healthy.
+type Trial struct {
+	// PFs has the addresses of those that it changed.
+	PFs []string
+	// Stop says why the pool has given up on it, or is empty.
+	Stop string
 }
 
 // Managed reports whether a node with these labels gets an agent. config may be nil.

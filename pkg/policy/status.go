@@ -111,12 +111,13 @@ func (t *tally) add(p *Policy, node *renderedNode) {
 		t.waiting = append(t.waiting, node.Name)
 		return
 	}
-	matched, yielded, served, onTrial := !node.Reported(), false, true, false
+	matched, yielded, served := !node.Reported(), false, true
+	var configured []string
 	for _, pf := range node.ports {
 		if own := p.configure(pf); own != nil {
 			matched = true
 			served = served && node.servesMeanwhile(pf.InterfaceStatus, p.Spec.ResourceName)
-			onTrial = onTrial || slices.Contains(node.OnTrial, pf.PciAddress)
+			configured = append(configured, pf.PciAddress)
 			found := node.troubleOn(pf.InterfaceStatus, own)
 			if found != nil && found.Reason == sriovv1.ReasonOverridden && p.isOptional() {
 				yielded, found = true, nil
@@ -140,16 +141,21 @@ func (t *tally) add(p *Policy, node *renderedNode) {
 		t.yielded++
 	case p.Refusal == nil:
 		t.ready++
-		if onTrial {
-			t.addTrial(node.Node)
-		}
+		t.noteTrials(node.Node, configured)
 	}
 }
 
-func (t *tally) addTrial(node *Node) {
-	t.onTrial = append(t.onTrial, node.Name)
-	if node.Stopped {
-		t.halt = cmp.Or(t.halt, node.Halt)
+// noteTrials takes the addresses of the node's PFs that the policy configures.
+func (t *tally) noteTrials(node *Node, configured []string) {
+	onTrial := false
+	for _, trial := range node.Trials {
+		if slices.ContainsFunc(trial.PFs, func(pf string) bool { return slices.Contains(configured, pf) }) {
+			onTrial = true
+			t.halt = cmp.Or(t.halt, trial.Stop)
+		}
+	}
+	if onTrial {
+		t.onTrial = append(t.onTrial, node.Name)
 	}
 }
 

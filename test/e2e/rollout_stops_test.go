@@ -2,9 +2,11 @@ package e2e
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
@@ -29,6 +31,32 @@ func TestAPolicyIsNotReadyUntilItsLastStageIsHealthy(t *testing.T) {
 	s.awaitStage(sriovv1.StageStopped)
 	pluginEventuallySays(s.Stage, "promote pool", "is promoted")
 	s.AwaitPolicy("net", sriovv1.ReasonApplied)
+}
+
+func TestAPolicyStaysHaltedWhenItsCanaryLeavesThePool(t *testing.T) {
+	s := newDrainStage(t, drainSetup{nodes: 2, node: func(i int, options *lab.NodeOptions) {
+		options.Labels["pool"], options.Labels["rack"] = "a", strconv.Itoa(i)
+	}})
+	s.SetPool("pool", func(spec *sriovv1.SriovNetworkPoolConfigSpec) { spec.NodeSelector = drainPoolSelector("a") })
+	s.withJumboProbes()
+	s.setStages(oneCanary)
+	// Its later name wins it the PF.
+	s.SetPolicy("wide", func(spec *policySpec) {
+		spec.ResourceName, spec.NodeSelector = "net", map[string]string{"rack": "0"}
+		jumboFrames(spec)
+	})
+	s.awaitStage(sriovv1.StageCanary, "/probe has")
+	s.setDrain(func(drain *sriovv1.DrainSettings) { drain.Timeout = "1s" })
+	s.AwaitPolicy("wide", sriovv1.ReasonHalted)
+
+	s.EditNode("node-00", func(node *corev1.Node) { delete(node.Labels, "pool") })
+	s.Eventually(func() error { return stage.Want(s.Pool("pool").Status.Members == 1, "the canary is still a member") })
+	s.Holds(drainSpell, func() error {
+		policy := s.Policy("wide")
+		return stage.Ready(policy.Status.Conditions, policy.Generation, sriovv1.ReasonHalted, "probe has 1 of 2 pods Ready")
+	})
+	pluginEventuallySays(s.Stage, "promote pool", "is promoted")
+	s.AwaitPolicy("wide", sriovv1.ReasonApplied)
 }
 
 // stopAt returns once the pool has stopped at an MTU, and names its canary.

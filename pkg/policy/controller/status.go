@@ -17,7 +17,6 @@ import (
 	"github.com/sriov-sluice/sluice/pkg/kube/informers"
 	"github.com/sriov-sluice/sluice/pkg/policy"
 	"github.com/sriov-sluice/sluice/pkg/scheduler/pool"
-	"github.com/sriov-sluice/sluice/pkg/scheduler/staging"
 )
 
 const (
@@ -36,16 +35,10 @@ func (r *Renderer) writeStatuses(ctx context.Context, _ struct{}) error {
 	now, rules := r.Env.Now(), r.Rules()
 	nodes := r.ManagedNodes(rules)
 	refused := r.refused.byNode()
-	rollouts := map[*pool.Pool]staging.Record{}
-	for _, each := range rules.Pools.All() {
-		rollouts[each] = r.rolloutOf(each.Name)
-	}
 	for i := range nodes {
 		nodes[i].Refused = refused[nodes[i].Name]
-		rollout := rollouts[rules.Pools.Of(nodes[i].Labels)[0]]
-		nodes[i].Halt, nodes[i].Stopped = rollout.Halt, rollout.IsStopped()
-		nodes[i].OnTrial = rollout.OnTrial(nodes[i].State)
 	}
+	r.noteRollouts(rules.Pools, nodes)
 	statuses := rules.Policies.Statuses(nodes, rules.Pools, now)
 	r.statusPause.Store(int64(r.Env.Now().Sub(now) * statusShare))
 
@@ -70,6 +63,34 @@ func (r *Renderer) writeStatuses(ctx context.Context, _ struct{}) error {
 		errs = append(errs, r.writeConfigStatus(ctx, rules, config, nodes, trouble))
 	}
 	return errors.Join(errs...)
+}
+
+// noteRollouts gives each node its Halt and its Trials.
+func (r *Renderer) noteRollouts(pools *pool.Set, nodes []policy.Node) {
+	members := map[*pool.Pool][]*policy.Node{}
+	for i := range nodes {
+		own := pools.Of(nodes[i].Labels)[0]
+		members[own] = append(members[own], &nodes[i])
+	}
+	for _, each := range pools.All() {
+		// The stages of a pool with no member stand still, so nothing could end its trials.
+		if len(members[each]) == 0 {
+			continue
+		}
+		record := r.rolloutOf(each.Name)
+		for _, node := range members[each] {
+			node.Halt = record.Halt
+		}
+		var stop string
+		if record.IsStopped() {
+			stop = record.Halt
+		}
+		for i := range nodes {
+			if pfs := record.OnTrial(nodes[i].State); len(pfs) > 0 {
+				nodes[i].Trials = append(nodes[i].Trials, policy.Trial{PFs: pfs, Stop: stop})
+			}
+		}
+	}
 }
 
 // writePolicyStatus leaves a status that has only new counts for later, unless withCounts.
