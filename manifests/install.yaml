@@ -2774,7 +2774,8 @@ spec:
                             type: string
                           type: array
                         nodes:
-                          description: The nodes whose turn it was.
+                          description: The nodes whose turn it was, except any that
+                            have since been deleted.
                           items:
                             type: string
                           type: array

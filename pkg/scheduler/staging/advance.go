@@ -73,16 +73,7 @@ func (o *Outcome) goesOn() bool {
 }
 
 // isInPlace reports whether the change that a batch tries out is still asked for.
-func (o *Outcome) isInPlace(batch *Batch) bool {
-	for name, turn := range batch.Turns {
-		n := o.in.Find(name)
-		hasIt := n != nil && n.Object.UID == turn.UID && n.State != nil && revision.Includes(revision.MarksOf(n.State).Wanted, turn.Changes)
-		if hasIt || revision.Includes(o.in.changes(), turn.Changes) {
-			return true
-		}
-	}
-	return len(batch.Turns) == 0
-}
+func (o *Outcome) isInPlace(batch *Batch) bool { return o.in.asksForAny(o.in.changesOnTrial(batch)) }
 
 func (o *Outcome) begin() {
 	next := &Rollout{StartedAt: o.now, Changes: o.in.changes()}

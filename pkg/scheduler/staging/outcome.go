@@ -181,7 +181,7 @@ func (o *Outcome) Status() *sriovv1.RolloutStatus {
 		status.Domain = new(batch.Domain)
 	}
 	if batch != nil && o.IsStopped() {
-		status.StoppedChanges = batch.stoppedChanges()
+		status.StoppedChanges = o.in.changesOnTrial(batch)
 	}
 	switch {
 	case status.Stage == sriovv1.StageStopped:

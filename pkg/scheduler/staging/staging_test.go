@@ -173,13 +173,32 @@ func (f *fleet) stopAtCanary(t *testing.T) {
 	f.expect(t, sriovv1.StageStopped, "")
 }
 
-func TestAStopIsForeseenToOutlastItsNodesMembership(t *testing.T) {
-	f := newFleet("a", sriovv1.DrainSettings{Canary: one()})
-	f.stopAtCanary(t)
-	left := f.find("a")
-	f.Members, f.Find, f.Revision.ID = nil, func(string) *Node { return left }, "newer"
-	if status := f.expect(t, sriovv1.StageStopped, "").Status(); !StaysStopped(f.Input, status) {
-		t.Error("the stop is foreseen to end")
+func TestWhetherAnEditEndsAStopIsForeseen(t *testing.T) {
+	cases := map[string]struct {
+		befall func(canary *Node)
+		want   sriovv1.Stage
+	}{
+		"its canary is in another pool":          {func(*Node) {}, sriovv1.StageStopped},
+		"its canary is in a pool with no stages": {func(n *Node) { n.Marks = revision.Marks{} }, sriovv1.StageStopped},
+		"its canary is rid of the change":        {func(n *Node) { n.State.Spec.System = sriovv1.System{} }, sriovv1.StageFinished},
+		"a namesake has replaced its canary":     {func(n *Node) { n.Object.UID = "another" }, sriovv1.StageFinished},
+	}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet("a", sriovv1.DrainSettings{Canary: one()})
+			f.stopAtCanary(t)
+			canary := f.find("a")
+			f.Members, f.Find = nil, func(string) *Node { return canary }
+			c.befall(canary)
+			stopped := &Outcome{Record: f.record, in: f.Input}
+			foreseen := StaysStopped(f.Input, stopped.Status())
+
+			f.Revision.ID = "newer"
+			f.expect(t, c.want, "")
+			if foreseen != (c.want == sriovv1.StageStopped) {
+				t.Errorf("the stop was foreseen to stay: %v", foreseen)
+			}
+		})
 	}
 }
 

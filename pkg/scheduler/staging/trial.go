@@ -22,31 +22,41 @@ func (r *Record) OnTrial(state *sriovv1.SriovNetworkNodeState) []string {
 // IsStopped reports whether a canary or a domain has stopped the rollout.
 func (r *Record) IsStopped() bool { return r.Rollout != nil && r.Rollout.Stop != nil }
 
-// stoppedChanges groups the batch's nodes by what they were to try.
-func (b *Batch) stoppedChanges() []sriovv1.StoppedChange {
+// changesOnTrial groups a batch's turns by what they were to try. It names no node that has since been deleted.
+func (in *Input) changesOnTrial(batch *Batch) []sriovv1.StoppedChange {
 	var changes []sriovv1.StoppedChange
-	for _, name := range b.names() {
-		marks := b.Turns[name].Changes
-		i := slices.IndexFunc(changes, func(c sriovv1.StoppedChange) bool { return slices.Equal(c.Marks, marks) })
+	for _, name := range batch.names() {
+		turn := batch.Turns[name]
+		i := slices.IndexFunc(changes, func(c sriovv1.StoppedChange) bool { return slices.Equal(c.Marks, turn.Changes) })
 		if i < 0 {
-			i, changes = len(changes), append(changes, sriovv1.StoppedChange{Marks: marks})
+			i = len(changes)
+			changes = append(changes, sriovv1.StoppedChange{Marks: turn.Changes})
 		}
-		changes[i].Nodes = append(changes[i].Nodes, name)
+		if n := in.Find(name); n != nil && n.Object.UID == turn.UID {
+			changes[i].Nodes = append(changes[i].Nodes, name)
+		}
 	}
 	return changes
 }
 
-// StaysStopped is Advance's judgement of a stop, for whoever has only the pool's status. Only Members and Find of the Input are read.
-func StaysStopped(in *Input, status *sriovv1.RolloutStatus) bool {
+// asksForAny reports whether one of the changes is still asked for, of a node whose turn it was or of a member that waits.
+// If there are none, nothing was taken away either.
+func (in *Input) asksForAny(changes []sriovv1.StoppedChange) bool {
 	pending := in.changes()
-	for _, stopped := range status.StoppedChanges {
+	for _, change := range changes {
 		keepsIt := func(name string) bool {
 			n := in.Find(name)
-			return n != nil && revision.Includes(n.Wanted, stopped.Marks)
+			// A node that has moved to a pool without stages has no Marks.
+			return n != nil && n.State != nil && revision.Includes(revision.MarksOf(n.State).Wanted, change.Marks)
 		}
-		if slices.ContainsFunc(stopped.Nodes, keepsIt) || revision.Includes(pending, stopped.Marks) {
+		if revision.Includes(pending, change.Marks) || slices.ContainsFunc(change.Nodes, keepsIt) {
 			return true
 		}
 	}
-	return len(status.StoppedChanges) == 0
+	return len(changes) == 0
+}
+
+// StaysStopped is Advance's judgement of a stop, for whoever has only the pool's status. Only Members and Find of the Input are read.
+func StaysStopped(in *Input, status *sriovv1.RolloutStatus) bool {
+	return in.asksForAny(status.StoppedChanges)
 }

@@ -65,7 +65,7 @@ type RolloutStatus struct {
 type StoppedChange struct {
 	// A hash of the new configuration of each PF that it changes, and of the host's if that changes.
 	Marks []string `json:"marks,omitempty"`
-	// The nodes whose turn it was.
+	// The nodes whose turn it was, except any that have since been deleted.
 	Nodes []string `json:"nodes,omitempty"`
 }
 
