@@ -134,6 +134,9 @@ func (s *Snapshot) Rules() *Rules {
 	return rules
 }
 
+// HowToManageNodes is the remedy for a cluster with no managed node.
+const HowToManageNodes = `Label the workers node-role.kubernetes.io/worker="", or set configDaemonNodeSelector in the SriovOperatorConfig.`
+
 // Warnings names the policies and pools that are not acted on.
 func (r *Rules) Warnings() []string {
 	var warnings []string
@@ -148,8 +151,7 @@ func (r *Rules) Warnings() []string {
 		}
 	}
 	if len(r.Managed) == 0 {
-		warnings = append(warnings, `No node is managed. Label the workers node-role.kubernetes.io/worker="", `+
-			`or set configDaemonNodeSelector in the SriovOperatorConfig.`)
+		warnings = append(warnings, "No node is managed. "+HowToManageNodes)
 	}
 	return warnings
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sriov-sluice/sluice/internal/prose"
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/cli/internal/cluster"
 	"github.com/sriov-sluice/sluice/pkg/cli/report"
 	"github.com/sriov-sluice/sluice/pkg/policy"
 )
@@ -23,8 +24,7 @@ func (p *patient) nodesWhere(is func(*policy.Node) bool) []string {
 
 func (p *patient) checkNodes() report.Check {
 	if len(p.managed) == 0 {
-		return problem("No node is managed.",
-			`Label the workers node-role.kubernetes.io/worker="", or set configDaemonNodeSelector in the SriovOperatorConfig.`)
+		return problem("No node is managed.", cluster.HowToManageNodes)
 	}
 	faulty := p.nodesWhere(func(node *policy.Node) bool { return node.State != nil && len(node.State.Status.Faults) > 0 })
 	if len(faulty) > 0 {
