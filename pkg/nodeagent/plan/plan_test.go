@@ -362,6 +362,19 @@ func TestADrainForDriftServesUntilEveryoneAgreesThatItsPodIsGone(t *testing.T) {
 	}
 }
 
+func TestARevertedEditsDrainDoesNotStayForDriftThatNobodyAskedToRepair(t *testing.T) {
+	drifted := func(pf *sriovv1.InterfaceStatus) { pf.Mtu, pf.VFs[0].Busy = 1500, sriovv1.BusyNamespace }
+	in := Input{
+		Spec:   &sriovv1.SriovNetworkNodeStateSpec{Interfaces: []sriovv1.Interface{*config("9000 9000")}},
+		Status: &status{Interfaces: []sriovv1.InterfaceStatus{converged(config("9000"), drifted)}},
+	}
+	change := Request(in, new(Make(in)))
+	in.Spec = &sriovv1.SriovNetworkNodeStateSpec{Interfaces: []sriovv1.Interface{*config("9000")}}
+	if p := Make(in); StillServes(in, &p, change) {
+		t.Errorf("the drain of %v still serves the plan %q", change.PFs, brief(p))
+	}
+}
+
 // A vfio VF has no interface even when it is free, so the lack of one does not show a holder that could be spared.
 func TestFreeVFIOVFsDoNotEndADrainWhoseLastPodIsLeaving(t *testing.T) {
 	pod := &workload.Pod{Devices: []workload.Request{{Resource: "r", Count: 1}}}

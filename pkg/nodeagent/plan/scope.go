@@ -153,7 +153,10 @@ func Covers(change *sriovv1.PendingChange, work *Work) bool {
 // StillServes reports whether a drain for the change is still the right one, although the plan now needs less.
 // The drain itself narrows the plan as it frees VFs: drift of a whole PF needs a drain only under a pod.
 func StillServes(in Input, p *Plan, change *sriovv1.PendingChange) bool {
-	p = p.withRepairsFreedBy(change)
+	// Under another spec the drain may have been for an edit that is gone, and a repair alone would not have asked for it.
+	if change.Revision == Revision(in.Spec) {
+		p = p.withRepairsFreedBy(change)
+	}
 	uncovered := func(w Work) bool { return !Covers(change, &w) }
 	usesIt := func(w Work) bool {
 		// A VF that has left its pod may turn out to need no write. The change must still be recorded before
