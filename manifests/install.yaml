@@ -2781,6 +2781,10 @@ spec:
                           type: array
                       type: object
                     type: array
+                  superseded:
+                    description: True if the stage is that of an earlier change. Once
+                      its nodes have proved healthy, the stages begin again.
+                    type: boolean
                 type: object
             type: object
         type: object

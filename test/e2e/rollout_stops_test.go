@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/cli/report"
 	"github.com/sriov-sluice/sluice/test/lab"
 	"github.com/sriov-sluice/sluice/test/lab/stage"
 )
@@ -97,6 +99,131 @@ func TestThePluginKnowsWhichEditEndsAStop(t *testing.T) {
 	pluginEventuallySays(s.Stage, "undo net --dry-run", "last finished revision 1 of the policy, not 2", "--to-revision 1")
 	if out := kubectlSluice(s.Stage, nil, "undo", "net", "--to-revision=1", "--dry-run"); strings.Contains(out, "last finished") {
 		t.Errorf("the way back to the finished revision is warned of:\n%s", out)
+	}
+}
+
+func TestAPlanKnowsThatAStopStaysWhenOnlyItsCanaryHasTheChange(t *testing.T) {
+	s := newDrainStage(t, drainSetup{nodes: 1})
+	s.withJumboProbes()
+	s.Roll("other", onSecondPF)
+	s.setStages(oneCanary)
+	s.stopAt(9000)
+	unrelated := strings.Replace(policyManifest("other", "numVfs: 2"), lab.PF0, lab.PF1, 1)
+	if plan := planOf(s.Stage, unrelated); plan.Pools[0].Hold == nil || plan.Pools[0].Hold.Cause != sriovv1.CauseHalted {
+		t.Errorf("the hold is %+v, with the notes %q", plan.Pools[0].Hold, plan.Unknowns)
+	}
+}
+
+func TestAnEditThatTheCanaryTakesInPlaceSendsABadChangeNoFurther(t *testing.T) {
+	s := newDrainStage(t, drainSetup{nodes: 2})
+	s.withJumboProbes()
+	s.setStages(oneCanary)
+	canary := s.stopAt(9000)
+	s.setDrain(func(drain *sriovv1.DrainSettings) { drain.Timeout = "1h" })
+	s.SetPolicy("net", func(spec *policySpec) { spec.ExcludeTopology = true })
+	s.awaitStage(sriovv1.StageCanary, canary, "probe has 1 of 2 pods Ready", "begin again")
+	s.wantAdmitted(canary)
+	if first := planOf(s.Stage, "").Pools[0].Stages[0]; first.Kind != "canary" || slices.Contains(first.Nodes, canary) {
+		t.Errorf("the plan's first stage is %+v", first)
+	}
+
+	s.setDrain(func(drain *sriovv1.DrainSettings) { drain.Timeout = "1s" })
+	s.AwaitPolicy("net", sriovv1.ReasonHalted, canary)
+}
+
+func TestDriftOnAnUnhealthyCanarySendsABadChangeNoFurther(t *testing.T) {
+	s := newDrainStage(t, drainSetup{nodes: 2})
+	s.withJumboProbes()
+	s.setStages(oneCanary)
+	canary := s.nodes[0]
+	s.SetPolicy("net", jumboFrames)
+	s.awaitStage(sriovv1.StageCanary, canary.Name, "/probe has")
+
+	s.pause(true) // so that the repair waits
+	canary.Host.SetLinkMTU(s.State(canary.Name).Status.Interfaces[0].PciAddress, 1500)
+	s.awaitStage(sriovv1.StageCanary, "node "+canary.Name+" has drifted")
+	s.pause(false)
+	s.AwaitPhase(canary.Name, sriovv1.PhaseSucceeded)
+	s.wantAdmitted(canary.Name)
+}
+
+func TestAnEditOfAnotherPolicyWaitsForTheDomainUnderWay(t *testing.T) {
+	s := newDrainStage(t, drainSetup{nodes: 1})
+	s.withJumboProbes()
+	s.Roll("other", onSecondPF)
+	s.setStages(func(drain *sriovv1.DrainSettings) { drain.TopologyKey = "zone" })
+	s.SetPolicy("net", jumboFrames)
+	s.AwaitPolicy("net", sriovv1.ReasonProgressing, "to prove healthy")
+
+	s.SetPolicy("other", stage.VFs(2))
+	s.awaitStage(sriovv1.StageRolling, "probe has 0 of 1 pods Ready", "begin again")
+	s.setDrain(func(drain *sriovv1.DrainSettings) { drain.Timeout = "1s" })
+	s.AwaitPolicy("net", sriovv1.ReasonHalted)
+
+	s.setDrain(func(drain *sriovv1.DrainSettings) { drain.Timeout = "1h" })
+	s.SetPolicy("net", func(spec *policySpec) { spec.Mtu = 1500 })
+	s.AwaitPolicy("other", sriovv1.ReasonApplied)
+}
+
+func TestAStopOutlastsThePoolsStages(t *testing.T) {
+	s := newDrainStage(t, drainSetup{nodes: 2})
+	s.withJumboProbes()
+	s.setStages(oneCanary)
+	canary := s.stopAt(9000)
+	s.setDrain(func(drain *sriovv1.DrainSettings) { *drain = sriovv1.DrainSettings{} })
+	s.SetPolicy("other", onSecondPF)
+	planned := planOf(s.Stage, "").Pools[0]
+	if planned.Hold == nil || planned.Hold.Cause != sriovv1.CauseHalted {
+		t.Errorf("the plan has the hold %+v", planned.Hold)
+	}
+	s.Eventually(func() error {
+		return stage.Want(s.Pool("pool").Status.Rollout.Revision == planned.Revision, "the pool has not taken up the edit")
+	})
+	s.awaitStage(sriovv1.StageStopped)
+	s.AwaitPolicy("net", sriovv1.ReasonHalted)
+	s.wantAdmitted(canary)
+	if code, out := runPlugin(s.Stage, nil, "status", "--watch", "--timeout=1m"); code == 0 || !strings.Contains(out, "has halted") {
+		t.Errorf("status --watch exits with %d: %s", code, out)
+	}
+
+	pluginEventuallySays(s.Stage, "promote pool", "is promoted")
+	s.AwaitPolicy("net", sriovv1.ReasonApplied)
+}
+
+func TestAStopIsStillShownWhenItsPoolLosesItsNodes(t *testing.T) {
+	s := newDrainStage(t, drainSetup{nodes: 2})
+	s.withJumboProbes()
+	s.setStages(oneCanary)
+	s.stopAt(9000)
+	wantLeftPool := func(plan report.Plan) {
+		t.Helper()
+		if blocker := plan.Nodes[0].Blocker; blocker == nil || blocker.Cause != sriovv1.CauseLeftPool {
+			t.Errorf("the plan has %+v", plan.Nodes)
+		}
+	}
+	wantLeftPool(planOf(s.Stage, poolManifest("{nodeSelector: {matchLabels: {pool: typo}}}")))
+
+	s.SetPool("pool", func(spec *sriovv1.SriovNetworkPoolConfigSpec) { spec.NodeSelector = drainPoolSelector("typo") })
+	s.awaitBlocked("node-01", sriovv1.CauseLeftPool)
+	s.AwaitPool("pool", sriovv1.ReasonHalted)
+	s.AwaitPolicy("net", sriovv1.ReasonHalted)
+	wantLeftPool(planOf(s.Stage, ""))
+}
+
+func TestAPlanWarnsThatAStopEndsWithItsPool(t *testing.T) {
+	s := newDrainStage(t, drainSetup{nodes: 2})
+	s.withJumboProbes()
+	s.setStages(oneCanary)
+	s.stopAt(9000)
+	staged := poolManifest("{drain: {canary: 1}}")
+	renamed := planOf(s.Stage, strings.Replace(staged, "name: pool", "name: renamed", 1), "--delete", "pool/pool")
+	if renamed.Nodes[0].Pending || !stage.ContainsAll(strings.Join(renamed.Warnings, " "), "Pool pool has stopped", "node-01") {
+		t.Errorf("the plan has %+v, with the warnings %q", renamed.Nodes, renamed.Warnings)
+	}
+
+	s.Check(s.API().SriovNetworkPoolConfigs(lab.Namespace).Delete(t.Context(), "pool", metav1.DeleteOptions{}))
+	if notes := planOf(s.Stage, staged).Unknowns; !strings.Contains(fmt.Sprint(notes), "stays stopped") {
+		t.Errorf("the plan that brings it back has the notes %q", notes)
 	}
 }
 

@@ -67,18 +67,22 @@ func (r *Renderer) writeStatuses(ctx context.Context, _ struct{}) error {
 
 // noteRollouts gives each node its Halt and its Trials.
 func (r *Renderer) noteRollouts(pools *pool.Set, nodes []policy.Node) {
-	members := map[*pool.Pool][]*policy.Node{}
+	// bound has each pool's members, and the nodes that wait for its stages as they have left it for none.
+	bound := map[*pool.Pool][]*policy.Node{}
 	for i := range nodes {
 		own := pools.Of(nodes[i].Labels)[0]
-		members[own] = append(members[own], &nodes[i])
+		if former := pools.Get(pool.ReadMembership(nodes[i].State).Pool); own == pools.Rest && former != nil && former.Stages.Any() {
+			own = former
+		}
+		bound[own] = append(bound[own], &nodes[i])
 	}
 	for _, each := range pools.All() {
-		// The stages of a pool with no member stand still, so nothing could end its trials.
-		if len(members[each]) == 0 {
+		// The stages of a pool that all its nodes have left for others stand still, so nothing could end its trials.
+		if len(bound[each]) == 0 {
 			continue
 		}
 		record := r.rolloutOf(each.Name)
-		for _, node := range members[each] {
+		for _, node := range bound[each] {
 			node.Halt = record.Halt
 		}
 		var stop string

@@ -31,6 +31,8 @@ type Snapshot struct {
 	Claims  Claims
 	// Stages is nil where they are to be left out.
 	Stages *Stages
+	// RollingOut stands in for them there. It names the pools that are in the middle of their stages.
+	RollingOut []string
 	// LedgerRefusals quotes, for each pool whose claims cannot be stored, why not.
 	LedgerRefusals map[string]string
 	// Previous has the verdicts of the last admission, if any.

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"slices"
 	"time"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
@@ -74,5 +75,8 @@ func (a *admission) isRollingOut(name string) bool {
 	if t := a.out.Tallies[name]; t != nil && t.Stages != nil {
 		return t.Stages.Rollout != nil
 	}
-	return a.Stages != nil && a.Stages.Records[name].Rollout != nil
+	if a.Stages == nil {
+		return slices.Contains(a.RollingOut, name)
+	}
+	return a.Stages.Records[name].Rollout != nil
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"reflect"
 	"slices"
+	"time"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/pkg/protocol"
 	"github.com/sriov-sluice/sluice/pkg/scheduler/revision"
 	"github.com/sriov-sluice/sluice/pkg/scheduler/staging"
-	"time"
 )
 
 // Stages is what admission needs for letting changes out in stages. Its maps are by pool.
@@ -49,7 +49,12 @@ func (a *admission) stagedNode(name string) *staging.Node {
 	m := a.Members[name]
 	if m != nil && a.staged[name] == nil {
 		claimed, _ := a.out.Claims.of(m)
-		a.staged = withEntry(a.staged, name, m.Staged(m.HoldsSlot || claimed))
+		staged := m.Staged(m.HoldsSlot || claimed)
+		// A stopped pool may have lost its stages, and its members their marks with them.
+		if own, record := m.Pools[0], a.Stages.Records[m.Pools[0].Name]; !own.Stages.Any() && record.IsStopped() && m.State != nil {
+			staged.Marks = revision.MarksOf(m.State)
+		}
+		a.staged = withEntry(a.staged, name, staged)
 	}
 	return a.staged[name]
 }
@@ -62,7 +67,7 @@ func (a *admission) advanceStages(t *Tally) {
 	name := t.Pool.Name
 	t.Record = a.Stages.Records[name]
 	present, known := a.Stages.Revisions[name]
-	if !known || t.Members == 0 || a.poolFault(t.Pool) != nil {
+	if !known || a.poolFault(t.Pool) != nil {
 		return
 	}
 	in := &staging.Input{
@@ -70,6 +75,12 @@ func (a *admission) advanceStages(t *Tally) {
 		Patience:   a.Patience + a.Settle,
 		Readiness:  func(node string) staging.Readiness { return a.readiness(t, a.Members[node]) },
 		IsRendered: func(node string) bool { return a.isRendered(a.Members[node]) },
+	}
+	if t.Members == 0 {
+		if t.Record.Rollout != nil && t.Record.Binds(t.Pool) && a.isRemembered(name) {
+			t.Stages = staging.StandStill(t.Record, in)
+		}
+		return
 	}
 	for _, m := range t.members {
 		if m.State != nil && !m.Delegated && isInStages(m, &t.Record) {
@@ -119,7 +130,7 @@ func (a *admission) readiness(t *Tally, m *Member) staging.Readiness {
 
 // requireStage passes a maintenance, and a node that has nothing yet for a change to break.
 func requireStage(a *admission, t *Tally, m *Member) gateResult {
-	if a.Stages == nil || !t.Pool.Stages.Any() || m.Source == protocol.SourceUser || m.New {
+	if a.Stages == nil || !t.Record.Binds(t.Pool) || m.Source == protocol.SourceUser || m.New {
 		return pass()
 	}
 	if t.Stages == nil {

@@ -127,7 +127,7 @@ func (t *Tally) haltMessage() string {
 
 // stage is empty in a pool that has none.
 func (t *Tally) stage() sriovv1.Stage {
-	if t.Stages == nil || !t.Pool.Stages.Any() {
+	if t.Stages == nil || !t.Stages.Binds(t.Pool) {
 		return ""
 	}
 	return t.Stages.Stage()

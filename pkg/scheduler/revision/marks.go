@@ -14,6 +14,8 @@ type Marks struct {
 	Wanted, Changes []string
 	// Models has the vendor and device ids of the cards that change, and Carriers the addresses of those that have carrier.
 	Models, Carriers []string
+	// OtherPFs has the addresses of the rest that change: those with no carrier, and those that are reset.
+	OtherPFs []string
 }
 
 // MarksOf compares a node state's spec with its status.
@@ -33,11 +35,14 @@ func MarksOf(state *sriovv1.SriovNetworkNodeState) Marks {
 		}
 		changes := differs(want, pf)
 		add(markOf(want, pf), changes)
-		if changes {
-			marks.Models = append(marks.Models, pf.Vendor+" "+pf.DeviceID)
+		if !changes {
+			continue
 		}
-		if changes && want != nil && pf.Carrier {
+		marks.Models = append(marks.Models, pf.Vendor+" "+pf.DeviceID)
+		if want != nil && pf.Carrier {
 			marks.Carriers = append(marks.Carriers, pf.PciAddress)
+		} else {
+			marks.OtherPFs = append(marks.OtherPFs, pf.PciAddress)
 		}
 	}
 	add(Hash(&state.Spec.System), lacksMode(state) || state.Spec.System.OVSHardwareOffload && state.Status.Host.OVSOffload == "off")
@@ -56,6 +61,18 @@ func PFsMarked(state *sriovv1.SriovNetworkNodeState, marks []string) []string {
 		}
 	}
 	return addresses
+}
+
+// MarksOfPFs returns the marks of what a node state's spec asks of the PFs with these addresses.
+func MarksOfPFs(state *sriovv1.SriovNetworkNodeState, addresses []string) []string {
+	var marks []string
+	for i := range state.Status.Interfaces {
+		pf := &state.Status.Interfaces[i]
+		if want, follows := wantedOf(&state.Spec, pf); follows && slices.Contains(addresses, pf.PciAddress) {
+			marks = append(marks, markOf(want, pf))
+		}
+	}
+	return marks
 }
 
 // wantedOf returns a PF's configuration, or nil for a reset. follows is false if the spec leaves the PF as it is.

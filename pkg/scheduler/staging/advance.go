@@ -33,10 +33,15 @@ func Advance(stored Record, in *Input) *Outcome {
 	return o
 }
 
+// StandStill is Advance for a pool with no member. They may be gone only for a moment, so its record stays as it is.
+func StandStill(stored Record, in *Input) *Outcome {
+	return &Outcome{Record: stored, in: in, standsStill: true}
+}
+
 // mayAdopt reports whether enough is known of a new revision. To choose among the nodes that it affects, all must have answered.
 func (o *Outcome) mayAdopt() bool {
 	asksForIt := func(n *Node) bool { return (n.Waiting || n.Active) && !n.Unanswered && o.in.IsRendered(n.Name()) }
-	return !o.in.Pool.Stages.Any() && o.in.any(asksForIt) || o.isSettled()
+	return !o.Binds(o.in.Pool) && o.in.any(asksForIt) || o.isSettled()
 }
 
 // isSettled reports whether every member has its spec and has answered it. One that stays silent holds up no other for long.
@@ -54,6 +59,11 @@ func (o *Outcome) adopt() {
 	o.Revision = o.in.Revision.ID
 	switch {
 	case o.Rollout != nil && o.goesOn():
+		if o.isDomainOnTrial() && !revision.Includes(o.Rollout.Changes, o.in.changes()) {
+			o.Rollout.Superseded = true
+		}
+	case o.needsRetrial():
+		o.beginRetrial()
 	case o.in.any((*Node).isOutstanding):
 		o.begin()
 		o.Rollout.Returning = o.Revision == o.Finished.ID
@@ -64,11 +74,11 @@ func (o *Outcome) adopt() {
 
 // goesOn reports whether the rollout is the same under the new revision.
 func (o *Outcome) goesOn() bool {
-	if !o.in.Pool.Stages.Any() || o.Rollout.Batch != nil && !o.isInPlace(o.Rollout.Batch) {
+	if !o.Binds(o.in.Pool) || o.Rollout.Batch != nil && !o.isInPlace(o.Rollout.Batch) {
 		return false
 	}
-	// A stop and a canary outlast whatever else is added, as each node would get their change with it.
-	isOnTrial := o.Rollout.Batch != nil && o.Rollout.Batch.isCanary()
+	// A stop and a trial outlast whatever else is added, as each node would get their change with it.
+	isOnTrial := o.Rollout.Batch != nil && o.Rollout.Batch.isCanary() || o.isDomainOnTrial()
 	return o.Rollout.Stop != nil || isOnTrial || revision.Includes(o.Rollout.Changes, o.in.changes())
 }
 
@@ -102,10 +112,12 @@ func (o *Outcome) step() bool {
 	switch {
 	case rollout.Stop != nil:
 		return o.liftStop()
-	case o.hasGrown():
+	case rollout.Superseded && rollout.Batch != nil:
+		return o.followBatch()
+	case rollout.Superseded, o.hasGrown():
 		o.Undecided = !o.isSettled()
 		if !o.Undecided {
-			o.begin()
+			o.giveWay() // supersede.go
 		}
 		return !o.Undecided
 	case !o.needsCanary() && o.needsPromotion() && o.isPromoted():
@@ -170,13 +182,17 @@ func (o *Outcome) liftStop() bool {
 	rollout := o.Rollout
 	failed := o.in.Find(rollout.Stop.Failed)
 	switch {
-	case !o.in.Pool.Stages.Any(), rollout.Batch == nil:
-		rollout.Batch = nil
+	case rollout.Batch == nil:
 	case o.in.Pool.Stages.PromotedToken == o.token():
 		o.promote()
 		o.passBatch()
+		rollout.Superseded = false // it is the present revision that is promoted
 	case !o.isInPlace(rollout.Batch) && o.isSettled():
-		o.begin()
+		if o.needsRetrial() {
+			o.beginRetrial()
+		} else {
+			o.begin()
+		}
 	case failed == nil || !failed.isAtRest() || !failed.hasTaken(rollout.Batch.Turns[failed.Name()]):
 		return false
 	}

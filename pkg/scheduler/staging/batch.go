@@ -45,11 +45,14 @@ func (o *Outcome) passBatch() {
 
 // has reports whether it is a node's turn.
 func (o *Outcome) has(n *Node) bool {
-	batch := o.Rollout.Batch
-	if batch.isCanary() {
+	switch batch := o.Rollout.Batch; {
+	case o.Rollout.Superseded:
+		return n.Active && batch.Turns[n.Name()].Started
+	case batch.isCanary():
 		return batch.Turns[n.Name()].Changes != nil
+	default:
+		return o.in.domainOf(n) == batch.Domain
 	}
-	return o.in.domainOf(n) == batch.Domain
 }
 
 // Start notes a node that has a slot, and how many Ready pods the workloads have whose pods it is to remove.
@@ -97,7 +100,8 @@ func (o *Outcome) followBatch() bool {
 	if !batch.SoakSince.IsZero() {
 		return o.soak()
 	}
-	if batch.isCanary() {
+	takesCanaries := batch.isCanary() && !o.Rollout.Superseded
+	if takesCanaries {
 		o.fillCanaries()
 	}
 
@@ -111,7 +115,7 @@ func (o *Outcome) followBatch() bool {
 		return true
 	case len(changed) > 0 && !o.Rollout.Returning && !o.isHealthy(), best == Recovering:
 		return false
-	case batch.isCanary() && o.replaceBlockedCanaries():
+	case takesCanaries && o.replaceBlockedCanaries():
 		return false
 	case len(changed) == 0:
 		if !batch.isCanary() {
@@ -162,11 +166,12 @@ func (o *Outcome) bestReadiness() (best Readiness, anyWaits bool) {
 	return best, anyWaits
 }
 
-// changed returns the nodes that have had their turn.
+// changed returns the nodes that have had their turn. One may since have asked for something else, such as a repair.
 func (o *Outcome) changed() []*Node {
 	var nodes []*Node
 	for _, name := range o.Rollout.Batch.names() {
-		if n := o.in.Find(name); o.Rollout.Batch.Turns[name].Started && !n.isOutstanding() {
+		turn, n := o.Rollout.Batch.Turns[name], o.in.Find(name)
+		if turn.Started && (!n.isOutstanding() || n.hasTaken(turn)) {
 			nodes = append(nodes, n)
 		}
 	}

@@ -68,7 +68,7 @@ func stagesAhead(in *Input, status *sriovv1.RolloutStatus) remaining {
 	switch {
 	case !isPresent && status.FinishedRevision == in.Revision.ID:
 		return remaining{any: true, returning: true}
-	case !isPresent:
+	case !isPresent, status.Superseded:
 		return all
 	case status.Stage == sriovv1.StageFinished:
 		all.any = in.hasUntriedChange()

@@ -47,6 +47,10 @@ func (o *Outcome) findAmiss() []string {
 			amiss = append(amiss, "node "+n.Name()+" is not back in service")
 			continue
 		}
+		// Its workloads may be well only because someone has undone the change by hand.
+		if n.hasDrifted() {
+			amiss = append(amiss, "node "+n.Name()+" has drifted from its spec")
+		}
 		for _, address := range batch.Turns[n.Name()].Carriers {
 			if pf := plan.FindPF(n.State.Status.Interfaces, address); pf == nil || !pf.Carrier {
 				amiss = append(amiss, "PF "+address+" of node "+n.Name()+" has lost its carrier")

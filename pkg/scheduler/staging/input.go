@@ -91,7 +91,12 @@ func (n *Node) movesWorkload() bool {
 	return slices.ContainsFunc(n.Victims, func(pod *workload.Pod) bool { return !pod.OfDaemonSet() })
 }
 
-func (n *Node) turn() Turn { return Turn{UID: n.Object.UID, Changes: n.Changes, Carriers: n.Carriers} }
+// hasDrifted reports whether the node needs a drain to get back to a spec that it has had.
+func (n *Node) hasDrifted() bool { return n.isOutstanding() && !n.isStaged() }
+
+func (n *Node) turn() Turn {
+	return Turn{UID: n.Object.UID, Changes: n.Changes, Carriers: n.Carriers, OtherPFs: n.OtherPFs}
+}
 
 func (in *Input) any(is func(*Node) bool) bool { return slices.ContainsFunc(in.Members, is) }
 

@@ -28,6 +28,8 @@ type Outcome struct {
 
 	in  *Input
 	now time.Time
+	// standsStill is true for a pool with no member.
+	standsStill bool
 	// upNext is the domain after the one that soaks. It is worked out when it is first needed.
 	upNext *string
 }
@@ -79,7 +81,7 @@ func (o *Outcome) Stage() sriovv1.Stage {
 		return sriovv1.StageSoak
 	case o.needsCanary():
 		return sriovv1.StageCanary
-	case o.needsPromotion():
+	case o.needsPromotion() && !rollout.Superseded:
 		return sriovv1.StageAwaitingPromotion
 	default:
 		return sriovv1.StageRolling
@@ -89,7 +91,7 @@ func (o *Outcome) Stage() sriovv1.Stage {
 // Holds says for what a waiting node must wait, and is empty if it is that node's turn.
 // The message stays the same for as long as it can, since every waiting node must hear of a new one.
 func (o *Outcome) Holds(n *Node) (cause sriovv1.Cause, message string) {
-	if !o.in.Pool.Stages.Any() || !n.isStaged() {
+	if !o.Binds(o.in.Pool) || !n.isStaged() {
 		return "", ""
 	}
 	stage := o.Stage()
@@ -186,6 +188,8 @@ func (o *Outcome) Status() *sriovv1.RolloutStatus {
 	switch {
 	case status.Stage == sriovv1.StageStopped:
 		status.Message, status.PromotionToken = o.stopMessage(), o.token()
+	case o.standsStill:
+		status.Message = fmt.Sprintf("The stages of %s stand still until it has a member again.", o.in.Pool)
 	case status.Stage == sriovv1.StageAwaitingPromotion:
 		status.Message, status.PromotionToken = o.promotionMessage(), o.token()
 	case status.Stage == sriovv1.StageSoak:
@@ -195,6 +199,10 @@ func (o *Outcome) Status() *sriovv1.RolloutStatus {
 			o.batchName(), prose.List(o.Amiss), batch.WaitingSince.Add(o.in.Pool.Timeout).Format("2006-01-02 15:04:05 MST"))
 	case batch != nil:
 		status.Message = fmt.Sprintf("It is the turn of %s. The stage ends when the nodes and their workloads are back.", o.batchName())
+	}
+	status.Superseded = o.Rollout.Superseded && !o.IsStopped()
+	if status.Superseded && batch != nil {
+		status.Message += " Once this stage has passed, the stages begin again for a later change."
 	}
 	return status
 }

@@ -42,6 +42,8 @@ type Rollout struct {
 	// Returning is true if it leads back to the last finished revision.
 	Returning    bool `json:"returning,omitempty"`
 	CanaryPassed bool `json:"canaryPassed,omitempty"`
+	// Superseded is true if it has only to see its batch prove healthy, and then gives way to another. See supersede.go.
+	Superseded bool `json:"superseded,omitempty"`
 	// Promoted is the revision that was last let through.
 	Promoted string `json:"promoted,omitempty"`
 	// Batch and Stop may be nil.
@@ -69,9 +71,10 @@ type Batch struct {
 type Turn struct {
 	UID     types.UID `json:"uid"`
 	Started bool      `json:"started,omitempty"`
-	// Changes and Carriers are the node's marks from before its change.
+	// Changes, Carriers and OtherPFs are the node's marks from before its change.
 	Changes  []string `json:"changes,omitempty"`
 	Carriers []string `json:"carriers,omitempty"`
+	OtherPFs []string `json:"otherPFs,omitempty"`
 }
 
 // Stop is why a rollout goes no further.

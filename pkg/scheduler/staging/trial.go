@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/pool"
 	"github.com/sriov-sluice/sluice/pkg/scheduler/revision"
 )
 
@@ -21,6 +22,10 @@ func (r *Record) OnTrial(state *sriovv1.SriovNetworkNodeState) []string {
 
 // IsStopped reports whether a canary or a domain has stopped the rollout.
 func (r *Record) IsStopped() bool { return r.Rollout != nil && r.Rollout.Stop != nil }
+
+// Binds reports whether a pool's nodes wait for their stage. A stop outlasts the settings that led to it, as reverting the
+// commit that added them must not send the stopped change to every node.
+func (r *Record) Binds(p *pool.Pool) bool { return p.Stages.Any() || r.IsStopped() }
 
 // changesOnTrial groups a batch's turns by what they were to try. It names no node that has since been deleted.
 func (in *Input) changesOnTrial(batch *Batch) []sriovv1.StoppedChange {

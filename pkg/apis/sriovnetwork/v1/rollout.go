@@ -55,6 +55,8 @@ type RolloutStatus struct {
 	SoakUntil *metav1.Time `json:"soakUntil,omitempty"`
 	// The value of the annotation sriovnetwork.openshift.io/promoted that lets a stopped or waiting pool go on.
 	PromotionToken string `json:"promotionToken,omitempty"`
+	// True if the stage is that of an earlier change. Once its nodes have proved healthy, the stages begin again.
+	Superseded bool `json:"superseded,omitempty"`
 	// While the stage is Stopped: the changes that it stopped at. It stays so while any of them is asked for.
 	StoppedChanges []StoppedChange `json:"stoppedChanges,omitempty"`
 	// The stage in words, and what ends it.

@@ -190,6 +190,23 @@ func (s *Snapshot) RolloutOf(pool string) *sriovv1.RolloutStatus {
 	return nil
 }
 
+// IsRolloutStopped reports whether a pool's status says that a stage has stopped it.
+func (s *Snapshot) IsRolloutStopped(pool string) bool {
+	rollout := s.RolloutOf(pool)
+	return rollout != nil && rollout.Stage == sriovv1.StageStopped
+}
+
+// RollingOut names the pools whose status reports an unfinished rollout.
+func (s *Snapshot) RollingOut() []string {
+	var names []string
+	for _, p := range s.Pools {
+		if rollout := p.Status.Rollout; rollout != nil && rollout.Stage != sriovv1.StageFinished {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
 // ActiveDrain is a node's unfinished drain, or nil.
 func (s *Snapshot) ActiveDrain(node string) *sriovv1.SriovNodeDrain {
 	return journal.Active(s.Drains[node])

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/sriov-sluice/sluice/internal/prose"
 	"github.com/sriov-sluice/sluice/pkg/scheduler/pool"
 )
@@ -25,7 +27,7 @@ func (p *previewer) warnOfLeavers() {
 	for _, name := range slices.Sorted(maps.Keys(leavers)) {
 		then := "Nodes in no pool are drained one at a time, at any hour."
 		if old := after.Get(name); old != nil && old.IsRestricted() {
-			then = "Its pause and windows still hold for a node that is in no other."
+			then = "Its pause, windows and stages still hold for a node that is in no other."
 		}
 		p.out.Warnings = append(p.out.Warnings,
 			fmt.Sprintf("The change makes %s leave pool %s for none. %s", prose.Named("node", leavers[name]), name, then))
@@ -33,6 +35,23 @@ func (p *previewer) warnOfLeavers() {
 	for _, each := range after.Named {
 		if !matched[each] && each.OffloadRole == "" {
 			p.out.Warnings = append(p.out.Warnings, fmt.Sprintf("Pool %s has no member. Check its nodeSelector.", each.Name))
+		}
+	}
+}
+
+// warnOfLostStops tells of the ways in which a change of pools and a stop bear on each other.
+func (p *previewer) warnOfLostStops() {
+	for _, name := range slices.Sorted(maps.Keys(p.escapees)) {
+		p.out.Warnings = append(p.out.Warnings, fmt.Sprintf(
+			"Pool %s has stopped at a change that waits on %s, which this takes out of it. "+
+				"A stop follows no node into another pool, and ends with its own. Undo that change first.",
+			name, prose.Named("node", p.escapees[name])))
+	}
+	for _, each := range p.rules.Pools.Named {
+		remembers := func(node *corev1.Node) bool { return pool.ReadMembership(p.States[node.Name]).Pool == each.Name }
+		if each.Stages.Any() && p.stored.rules.Pools.Get(each.Name) == nil && slices.ContainsFunc(p.Nodes, remembers) {
+			p.note(fmt.Sprintf("Pool %s was deleted a short while ago. It goes on from the stage that it had, or stays stopped; "+
+				"this plan cannot see which, and shows its stages from the start.", each.Name))
 		}
 	}
 }

@@ -27,7 +27,7 @@ func (p *previewer) queue(view *decide.View, member *decide.Member) {
 }
 
 func (p *previewer) admit() *decide.Admission {
-	return decide.Admit(&decide.Snapshot{Cluster: p.scheduling, Members: p.members, Shortages: p.shortages})
+	return decide.Admit(&decide.Snapshot{Cluster: p.scheduling, Members: p.members, Shortages: p.shortages, RollingOut: p.RollingOut()})
 }
 
 // planWaves plays the rollout through the scheduler's admission, wave by wave. It supposes that drains take

@@ -19,12 +19,12 @@ type baseline struct {
 	labels map[string]map[string]string
 	// isEdited is false if only what is stored is previewed. Then nothing is set apart.
 	isEdited bool
-	config   *sriovv1.SriovOperatorConfig
+	snapshot *cluster.Snapshot
 }
 
 // newBaseline takes the rules after the change, which serve for before it too if there is none.
 func newBaseline(stored *cluster.Snapshot, after *cluster.Rules, isEdited bool) baseline {
-	b := baseline{rules: after, labels: make(map[string]map[string]string, len(stored.Nodes)), isEdited: isEdited, config: stored.Config}
+	b := baseline{rules: after, labels: make(map[string]map[string]string, len(stored.Nodes)), isEdited: isEdited, snapshot: stored}
 	if isEdited {
 		b.rules = stored.Rules()
 	}
@@ -34,9 +34,17 @@ func newBaseline(stored *cluster.Snapshot, after *cluster.Rules, isEdited bool) 
 	return b
 }
 
+// stoppedPoolOf names a node's pool if that has stopped, and is otherwise empty.
+func (b *baseline) stoppedPoolOf(node string) string {
+	if name := b.rules.Pools.Of(b.labels[node])[0].Name; b.snapshot.IsRolloutStopped(name) {
+		return name
+	}
+	return ""
+}
+
 // markPending sets apart what a node would do without the change too. spec is what it gets with it.
 func (b *baseline) markPending(node *report.NodePlan, state *sriovv1.SriovNetworkNodeState, spec *sriovv1.SriovNetworkNodeStateSpec) {
-	if !b.isEdited || !node.Changes() && len(node.Problems) == 0 || !policy.Managed(b.labels[node.Name], b.config) {
+	if !b.isEdited || !node.Changes() && len(node.Problems) == 0 || !policy.Managed(b.labels[node.Name], b.snapshot.Config) {
 		return
 	}
 	before := b.rules.Policies.Render(&policy.Node{Name: node.Name, Labels: b.labels[node.Name], State: state}, b.rules.Pools)

@@ -53,6 +53,7 @@ func Make(stored *cluster.Snapshot, request Request) (*report.Plan, error) {
 	p := &previewer{Snapshot: &e.Snapshot, out: out, rules: e.Rules(), members: map[string]*decide.Member{}}
 	p.stored = newBaseline(stored, p.rules, len(out.Objects) > 0)
 	p.supplies = map[string]shortage.Supply{}
+	p.escapees = map[string][]string{}
 	if err := p.refuseInvalid(e.changed); err != nil {
 		return nil, err
 	}
@@ -71,6 +72,7 @@ func Make(stored *cluster.Snapshot, request Request) (*report.Plan, error) {
 	}
 	p.judgeShortages()
 	p.warnOfLeavers()
+	p.warnOfLostStops()
 	p.planWaves()
 	p.addCaveats()
 	p.addTotals()
@@ -113,6 +115,8 @@ type previewer struct {
 	shortages decide.Shortages
 
 	losses losses
+	// escapees has, for each stopped pool, the waiting nodes that the change takes out of it.
+	escapees map[string][]string
 
 	// The rest name the nodes that the caveats speak of.
 	unreported   []string // no agent has reported from them
@@ -152,10 +156,15 @@ func (p *previewer) planNode(view *decide.View) {
 	p.stored.markPending(&node, state, &spec)
 	request := plan.Request(in, &made)
 	member := suppose(view, request)
-	member.Marks = revision.MarksOf(&sriovv1.SriovNetworkNodeState{Spec: spec, Status: state.Status})
+	member.State = &sriovv1.SriovNetworkNodeState{ObjectMeta: state.ObjectMeta, Spec: spec, Status: state.Status}
+	member.Marks = revision.MarksOf(member.State)
 	member.Failed = in.Failed
 	member.Takes = supply.Taken()
 	node.Pool = member.Pools[0].Name
+	if stopped := p.stored.stoppedPoolOf(view.Name); stopped != "" && stopped != node.Pool && request != nil {
+		node.Pending = false // the stop would have kept the change from it
+		p.escapees[stopped] = append(p.escapees[stopped], view.Name)
+	}
 	p.members[view.Name] = member
 	if request != nil {
 		p.planDrain(view, &node, member, request)

@@ -24,7 +24,7 @@ func (p *previewer) planStages(q *poolQueue, of *pool.Pool, nodes map[string]*re
 		return 0
 	}
 	slices.SortFunc(q.waiting, func(a, b *decide.Member) int { return cmp.Or(isTry(a)-isTry(b), decide.Compare(a, b, p.Now)) })
-	if !of.Stages.Any() {
+	if !of.Stages.Any() && !p.IsRolloutStopped(of.Name) {
 		return
 	}
 
@@ -71,7 +71,7 @@ func (p *previewer) stagedNode(name string) *staging.Node {
 // followStop returns the pool's rollout as the edit leaves it, or nil, and says what becomes of a stop.
 func (p *previewer) followStop(q *poolQueue, in *staging.Input) *sriovv1.RolloutStatus {
 	status := p.RolloutOf(q.Name).DeepCopy()
-	if status == nil || status.Stage != sriovv1.StageStopped {
+	if !p.IsRolloutStopped(q.Name) {
 		return status
 	}
 	if staging.StaysStopped(in, status) {
@@ -79,7 +79,12 @@ func (p *previewer) followStop(q *poolQueue, in *staging.Input) *sriovv1.Rollout
 		status.Revision = q.Revision
 		return status
 	}
-	p.note(fmt.Sprintf("This takes away the change at which pool %s has stopped, and so ends that stop.", q.Name))
+	if q.Revision == status.FinishedRevision {
+		p.note(fmt.Sprintf("This takes away the change at which pool %s has stopped, and so ends that stop.", q.Name))
+	} else {
+		p.note(fmt.Sprintf("This replaces the change at which pool %s has stopped, and so ends that stop, whether or not it is a cure. "+
+			"If the nodes that have that change take this with no drain, they must prove healthy first.", q.Name))
+	}
 	return &sriovv1.RolloutStatus{FinishedRevision: status.FinishedRevision, Canaries: status.Canaries} // they go first again
 }
 

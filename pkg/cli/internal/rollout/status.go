@@ -65,10 +65,10 @@ func Status(s *cluster.Snapshot) *report.Status {
 	return status
 }
 
-// stageOf is nil for a pool with no stages. revision is the one that the policies now give it.
+// stageOf is nil for a pool with no stages, unless it has stopped. revision is the one that the policies now give it.
 func stageOf(s *cluster.Snapshot, p *pool.Pool, revision string) *sriovv1.RolloutStatus {
 	rollout := s.RolloutOf(p.Name)
-	if !p.Stages.Any() || rollout == nil {
+	if rollout == nil || !p.Stages.Any() && !s.IsRolloutStopped(p.Name) {
 		return nil
 	}
 	if rollout.Revision != revision && rollout.Stage == sriovv1.StageStopped {
