@@ -60,6 +60,9 @@ func promotePool(ctx context.Context, client *cluster.Client, done *report.Actio
 
 	scheduling := snapshot.Scheduling(rules.Pools, cmp.Or(snapshot.ResourcePrefix(), protocol.DefaultResourcePrefix))
 	accepted := shortagesIn(done.Name, snapshot.Shortages(rules, scheduling).Judgement)
+	if len(accepted) == 0 && snapshot.IsRolloutStopped(done.Name) && stage.PromotionToken == "" {
+		return fmt.Errorf("%s cannot be promoted now. %s", where, strings.TrimSuffix(stage.Message, "."))
+	}
 	if len(accepted) == 0 && stage != nil && stage.Revision != done.Revision {
 		return fmt.Errorf("%s has yet to take up the latest edit; try again in a moment", where)
 	}

@@ -141,7 +141,11 @@ func TestDriftOnAnUnhealthyCanarySendsABadChangeNoFurther(t *testing.T) {
 
 	s.pause(true) // so that the repair waits
 	canary.Host.SetLinkMTU(s.State(canary.Name).Status.Interfaces[0].PciAddress, 1500)
-	s.awaitStage(sriovv1.StageCanary, "node "+canary.Name+" has drifted")
+	s.awaitBlocked(canary.Name, sriovv1.CausePaused)
+	s.Holds(drainSpell, func() error {
+		canaries := s.Pool("pool").Status.Rollout.Canaries
+		return stage.Want(slices.Equal(canaries, []string{canary.Name}), "the canaries are %v", canaries)
+	})
 	s.pause(false)
 	s.AwaitPhase(canary.Name, sriovv1.PhaseSucceeded)
 	s.wantAdmitted(canary.Name)
@@ -205,9 +209,15 @@ func TestAStopIsStillShownWhenItsPoolLosesItsNodes(t *testing.T) {
 
 	s.SetPool("pool", func(spec *sriovv1.SriovNetworkPoolConfigSpec) { spec.NodeSelector = drainPoolSelector("typo") })
 	s.awaitBlocked("node-01", sriovv1.CauseLeftPool)
-	s.AwaitPool("pool", sriovv1.ReasonHalted)
-	s.AwaitPolicy("net", sriovv1.ReasonHalted)
+	s.AwaitPool("pool", sriovv1.ReasonHalted, "has no member")
+	s.AwaitPolicy("net", sriovv1.ReasonHalted, "has no member")
 	wantLeftPool(planOf(s.Stage, ""))
+	if code, out := runPlugin(s.Stage, nil, "promote", "pool"); code == 0 || !strings.Contains(out, "cannot be promoted now") {
+		t.Errorf("promote exits with %d: %s", code, out)
+	}
+
+	s.SetPool("pool", func(spec *sriovv1.SriovNetworkPoolConfigSpec) { spec.NodeSelector = nil })
+	s.AwaitPolicy("net", sriovv1.ReasonHalted, "Undo or correct")
 }
 
 func TestAPlanWarnsThatAStopEndsWithItsPool(t *testing.T) {

@@ -17,6 +17,7 @@ import (
 	"github.com/sriov-sluice/sluice/pkg/kube/informers"
 	"github.com/sriov-sluice/sluice/pkg/policy"
 	"github.com/sriov-sluice/sluice/pkg/scheduler/pool"
+	"github.com/sriov-sluice/sluice/pkg/scheduler/staging"
 )
 
 const (
@@ -67,11 +68,15 @@ func (r *Renderer) writeStatuses(ctx context.Context, _ struct{}) error {
 
 // noteRollouts gives each node its Halt and its Trials.
 func (r *Renderer) noteRollouts(pools *pool.Set, nodes []policy.Node) {
+	records := map[*pool.Pool]staging.Record{}
+	for _, each := range pools.All() {
+		records[each] = r.rolloutOf(each.Name)
+	}
 	// bound has each pool's members, and the nodes that wait for its stages as they have left it for none.
 	bound := map[*pool.Pool][]*policy.Node{}
 	for i := range nodes {
-		own := pools.Of(nodes[i].Labels)[0]
-		if former := pools.Get(pool.ReadMembership(nodes[i].State).Pool); own == pools.Rest && former != nil && former.Stages.Any() {
+		own, former := pools.Of(nodes[i].Labels)[0], pools.Get(pool.ReadMembership(nodes[i].State).Pool)
+		if own == pools.Rest && records[former].Rollout != nil && former.Stages.Any() {
 			own = former
 		}
 		bound[own] = append(bound[own], &nodes[i])
@@ -81,7 +86,7 @@ func (r *Renderer) noteRollouts(pools *pool.Set, nodes []policy.Node) {
 		if len(bound[each]) == 0 {
 			continue
 		}
-		record := r.rolloutOf(each.Name)
+		record := records[each]
 		for _, node := range bound[each] {
 			node.Halt = record.Halt
 		}

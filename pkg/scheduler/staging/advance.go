@@ -33,9 +33,13 @@ func Advance(stored Record, in *Input) *Outcome {
 	return o
 }
 
-// StandStill is Advance for a pool with no member. They may be gone only for a moment, so its record stays as it is.
+// StandStill is Advance for a pool with no member. They may be gone only for a moment, so its rollout stays as it is.
 func StandStill(stored Record, in *Input) *Outcome {
-	return &Outcome{Record: stored, in: in, standsStill: true}
+	o := &Outcome{Record: stored, in: in, standsStill: true}
+	if o.IsStopped() {
+		o.Halt = o.stopMessage()
+	}
+	return o
 }
 
 // mayAdopt reports whether enough is known of a new revision. To choose among the nodes that it affects, all must have answered.
@@ -59,8 +63,8 @@ func (o *Outcome) adopt() {
 	o.Revision = o.in.Revision.ID
 	switch {
 	case o.Rollout != nil && o.goesOn():
-		if o.isDomainOnTrial() && !revision.Includes(o.Rollout.Changes, o.in.changes()) {
-			o.Rollout.Superseded = true
+		if o.isDomainOnTrial() {
+			o.Rollout.Superseded = !revision.Includes(o.Rollout.Changes, o.in.changes())
 		}
 	case o.needsRetrial():
 		o.beginRetrial()
@@ -75,6 +79,10 @@ func (o *Outcome) adopt() {
 // goesOn reports whether the rollout is the same under the new revision.
 func (o *Outcome) goesOn() bool {
 	if !o.Binds(o.in.Pool) || o.Rollout.Batch != nil && !o.isInPlace(o.Rollout.Batch) {
+		return false
+	}
+	// A return to the finished revision waits for no trial of a step on the way there.
+	if o.Revision == o.Finished.ID && (o.Rollout.Superseded || o.isDomainOnTrial() && !o.IsStopped()) {
 		return false
 	}
 	// A stop and a trial outlast whatever else is added, as each node would get their change with it.

@@ -19,7 +19,8 @@ func (o *Outcome) isHealthy() bool {
 	o.Amiss = o.findAmiss()
 	if len(o.Amiss) == 0 {
 		batch.WaitingSince = time.Time{}
-		return true
+		o.Amiss = o.findDrift()
+		return len(o.Amiss) == 0
 	}
 	batch.WaitingSince = cmp.Or(batch.WaitingSince, o.now)
 	if o.reached(batch.WaitingSince.Add(o.in.Pool.Timeout)) {
@@ -47,10 +48,6 @@ func (o *Outcome) findAmiss() []string {
 			amiss = append(amiss, "node "+n.Name()+" is not back in service")
 			continue
 		}
-		// Its workloads may be well only because someone has undone the change by hand.
-		if n.hasDrifted() {
-			amiss = append(amiss, "node "+n.Name()+" has drifted from its spec")
-		}
 		for _, address := range batch.Turns[n.Name()].Carriers {
 			if pf := plan.FindPF(n.State.Status.Interfaces, address); pf == nil || !pf.Carrier {
 				amiss = append(amiss, "PF "+address+" of node "+n.Name()+" has lost its carrier")
@@ -61,6 +58,18 @@ func (o *Outcome) findAmiss() []string {
 		}
 	}
 	return amiss
+}
+
+// findDrift returns a clause for each node whose workloads may be well only because someone has undone the change by hand.
+// That says nothing against the change, and a pause may hold the repair for long, so no timeout runs for it.
+func (o *Outcome) findDrift() []string {
+	var drift []string
+	for _, n := range o.changed() {
+		if n.hasDrifted() {
+			drift = append(drift, "node "+n.Name()+" has drifted from its spec")
+		}
+	}
+	return drift
 }
 
 func (o *Outcome) isVerified(n *Node) bool {

@@ -148,6 +148,10 @@ func (o *Outcome) promoteCommand() string {
 }
 
 func (o *Outcome) stopMessage() string {
+	if o.standsStill {
+		return fmt.Sprintf("The rollout in %s is stopped: %s. The pool has no member, and needs one before an undo or a promotion can end that.",
+			o.in.Pool, o.Rollout.Stop.Why)
+	}
 	remedy := "Undo or correct the change"
 	if o.Rollout.Stop.Failed != "" {
 		remedy += ", or retry the node"
@@ -186,14 +190,18 @@ func (o *Outcome) Status() *sriovv1.RolloutStatus {
 		status.StoppedChanges = o.in.changesOnTrial(batch)
 	}
 	switch {
-	case status.Stage == sriovv1.StageStopped:
-		status.Message, status.PromotionToken = o.stopMessage(), o.token()
+	case o.standsStill && o.IsStopped():
+		status.Message = o.stopMessage()
 	case o.standsStill:
 		status.Message = fmt.Sprintf("The stages of %s stand still until it has a member again.", o.in.Pool)
+	case status.Stage == sriovv1.StageStopped:
+		status.Message, status.PromotionToken = o.stopMessage(), o.token()
 	case status.Stage == sriovv1.StageAwaitingPromotion:
 		status.Message, status.PromotionToken = o.promotionMessage(), o.token()
 	case status.Stage == sriovv1.StageSoak:
 		status.Message, status.SoakUntil = o.soakMessage(), new(metav1.NewTime(o.soakEnd().Truncate(time.Second)))
+	case batch != nil && len(o.Amiss) > 0 && batch.WaitingSince.IsZero():
+		status.Message = fmt.Sprintf("After the change to %s, %s. The stage waits for the repair.", o.batchName(), prose.List(o.Amiss))
 	case batch != nil && len(o.Amiss) > 0:
 		status.Message = fmt.Sprintf("After the change to %s, %s. If that lasts until %s, the rollout stops.",
 			o.batchName(), prose.List(o.Amiss), batch.WaitingSince.Add(o.in.Pool.Timeout).Format("2006-01-02 15:04:05 MST"))

@@ -17,6 +17,12 @@ func (o *Outcome) isDomainOnTrial() bool {
 	return batch != nil && !batch.isCanary() && !o.Rollout.Returning && len(batch.Turns) > 0
 }
 
+// mayGoOn reports whether a node keeps its turn in a superseded rollout. It may end its drain, and take what has replaced its
+// change: the batch could never be healthy if an undo of that had to wait for it.
+func mayGoOn(n *Node, turn Turn) bool {
+	return turn.Started && (n.Active || !revision.Includes(n.Wanted, turn.Changes))
+}
+
 // giveWay is for a rollout whose members have come to wait for more than it is about.
 func (o *Outcome) giveWay() {
 	if o.isDomainOnTrial() {
@@ -30,7 +36,7 @@ func (o *Outcome) giveWay() {
 // Such an edit may have left the harm as it was, and those nodes would get no turn in which that could show.
 func (o *Outcome) needsRetrial() bool {
 	rollout := o.Rollout
-	if rollout == nil || rollout.Batch == nil || rollout.Returning || !o.Binds(o.in.Pool) || o.Revision == o.Finished.ID {
+	if rollout == nil || rollout.Batch == nil || rollout.Returning || !o.in.Pool.Stages.Any() || o.Revision == o.Finished.ID {
 		return false
 	}
 	if rollout.Stop != nil && rollout.Stop.Failed != "" {
@@ -40,7 +46,9 @@ func (o *Outcome) needsRetrial() bool {
 	for name, turn := range turns {
 		n := o.in.Find(name)
 		isToCome := func(mark string) bool { return slices.Contains(n.Changes, mark) }
-		if n.isOutstanding() && slices.ContainsFunc(turn.Changes, isToCome) {
+		// A canary that waits for anything is the next canary, and passes its Ready counts on.
+		getsAnotherTurn := slices.ContainsFunc(turn.Changes, isToCome) || rollout.Batch.isCanary() && n.isStaged()
+		if n.isOutstanding() && getsAnotherTurn {
 			return false
 		}
 	}

@@ -1,7 +1,9 @@
 package staging
 
 import (
+	"strings"
 	"testing"
+	"time"
 
 	sriovv1 "github.com/sriov-sluice/sluice/pkg/apis/sriovnetwork/v1"
 	"github.com/sriov-sluice/sluice/pkg/scheduler/revision"
@@ -68,4 +70,59 @@ func TestACanaryThatTakesAnEditInPlaceIsJudgedAgain(t *testing.T) {
 	t.Run("it needs a drain after all", func(t *testing.T) {
 		editedAtAStop(t).expect(t, sriovv1.StageCanary, "a")
 	})
+}
+
+// inFirstDomain returns a fleet whose nodes a and c have the change, and have cost the workload a pod.
+func inFirstDomain(t *testing.T) *fleet {
+	t.Helper()
+	f := newFleet("abcd", sriovv1.DrainSettings{TopologyKey: "zone"})
+	f.expect(t, sriovv1.StageRolling, "ac")
+	f.ready = 2
+	return f
+}
+
+func TestASupersededDomainLetsItsNodesBeRidOfTheirChange(t *testing.T) {
+	f := inFirstDomain(t)
+	f.Revision.ID = "newer"
+	f.respecify("ab", sriovv1.System{RdmaMode: sriovv1.RdmaShared})
+	f.expect(t, sriovv1.StageRolling, "a")
+}
+
+func TestARolloutGoesOnWhenWhatSupersededItIsWithdrawn(t *testing.T) {
+	f := inFirstDomain(t)
+	f.Revision.ID = "newer"
+	f.respecify("b", sriovv1.System{RdmaMode: sriovv1.RdmaShared})
+	f.expect(t, sriovv1.StageRolling, "")
+	f.Revision.ID = "new"
+	f.respecify("b", sriovv1.System{RdmaMode: sriovv1.RdmaExclusive})
+	if status := f.expect(t, sriovv1.StageRolling, "").Status(); status.Superseded {
+		t.Errorf("the status is %+v", status)
+	}
+}
+
+func TestTheLastStepOfAnUndoWaitsForNoTrialOfTheFirst(t *testing.T) {
+	f := editedAtAStop(t, "a")
+	f.expect(t, sriovv1.StageCanary, "")
+	f.Revision.ID, f.record.Finished.ID = "finished", "finished"
+	f.expect(t, sriovv1.StageRolling, "bc")
+}
+
+func TestACanaryThatAsksForAnotherDrainIsNotJudgedBeforeIt(t *testing.T) {
+	f := editedAtAStop(t, "a")
+	canary := f.find("a")
+	canary.Waiting, canary.Changes = true, []string{"another PF's mark"}
+	f.expect(t, sriovv1.StageCanary, "a")
+}
+
+func TestAStageWaitsForARepairOfDriftWithNoTimeout(t *testing.T) {
+	f := newFleet("ab", sriovv1.DrainSettings{Canary: one()})
+	f.expect(t, sriovv1.StageCanary, "a")
+	f.find("a").Waiting = true
+	f.expect(t, sriovv1.StageCanary, "")
+	f.Now = f.Now.Add(24 * time.Hour)
+	if got := f.expect(t, sriovv1.StageCanary, "").Status().Message; !strings.Contains(got, "node a has drifted") {
+		t.Errorf("the message is %q", got)
+	}
+	f.find("a").Waiting = false
+	f.expect(t, sriovv1.StageRolling, "b")
 }

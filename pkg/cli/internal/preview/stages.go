@@ -79,11 +79,14 @@ func (p *previewer) followStop(q *poolQueue, in *staging.Input) *sriovv1.Rollout
 		status.Revision = q.Revision
 		return status
 	}
-	if q.Revision == status.FinishedRevision {
+	const replaces = "This replaces the change at which pool %s has stopped, and so ends that stop, whether or not it is a cure. "
+	switch {
+	case q.Revision == status.FinishedRevision:
 		p.note(fmt.Sprintf("This takes away the change at which pool %s has stopped, and so ends that stop.", q.Name))
-	} else {
-		p.note(fmt.Sprintf("This replaces the change at which pool %s has stopped, and so ends that stop, whether or not it is a cure. "+
-			"If the nodes that have that change take this with no drain, they must prove healthy first.", q.Name))
+	case in.Pool.Stages.Any():
+		p.note(fmt.Sprintf(replaces+"If the nodes that have that change take this with no drain, they must prove healthy first.", q.Name))
+	default:
+		p.note(fmt.Sprintf(replaces+"The pool has no stages any more, so every node gets it.", q.Name))
 	}
 	return &sriovv1.RolloutStatus{FinishedRevision: status.FinishedRevision, Canaries: status.Canaries} // they go first again
 }

@@ -71,7 +71,8 @@ func stageOf(s *cluster.Snapshot, p *pool.Pool, revision string) *sriovv1.Rollou
 	if rollout == nil || !p.Stages.Any() && !s.IsRolloutStopped(p.Name) {
 		return nil
 	}
-	if rollout.Revision != revision && rollout.Stage == sriovv1.StageStopped {
+	// A stop that cannot be promoted is that of a pool with no member, where no edit is judged.
+	if rollout.Revision != revision && rollout.Stage == sriovv1.StageStopped && rollout.PromotionToken != "" {
 		// The operator has yet to judge an edit, which may be the cure.
 		return &sriovv1.RolloutStatus{
 			Revision: revision, FinishedRevision: rollout.FinishedRevision, Stage: sriovv1.StageRolling,
