@@ -12,10 +12,17 @@ import (
 // Advance takes a pool's record as far as it can go. It leaves the stored one as it is.
 func Advance(stored Record, in *Input) *Outcome {
 	o := &Outcome{Record: stored.clone(), in: in, now: in.Now.UTC().Round(0)}
+	o.advance()
+	o.noteStoppedChanges()
+	return o
+}
+
+func (o *Outcome) advance() {
+	in := o.in
 	switch {
 	case o.Revision != in.Revision.ID && !o.mayAdopt():
 		o.Undecided = true
-		return o
+		return
 	case o.Revision != in.Revision.ID:
 		o.adopt()
 	case o.Rollout == nil && in.Pool.Stages.Any() && in.hasUntriedChange():
@@ -26,11 +33,10 @@ func Advance(stored Record, in *Input) *Outcome {
 	}
 	if o.Rollout == nil {
 		o.Finished = in.Revision
-		return o
+		return
 	}
 	for o.step() {
 	}
-	return o
 }
 
 // StandStill is Advance for a pool with no member. They may be gone only for a moment, so its rollout stays as it is.
@@ -39,6 +45,7 @@ func StandStill(stored Record, in *Input) *Outcome {
 	if o.IsStopped() {
 		o.Halt = o.stopMessage()
 	}
+	o.noteStoppedChanges()
 	return o
 }
 

@@ -26,8 +26,9 @@ type Outcome struct {
 	// Wake is when to advance again if nothing else happens, or zero.
 	Wake time.Time
 
-	in  *Input
-	now time.Time
+	in             *Input
+	now            time.Time
+	stoppedChanges []sriovv1.StoppedChange
 	// standsStill is true for a pool with no member.
 	standsStill bool
 	// upNext is the domain after the one that soaks. It is worked out when it is first needed.
@@ -172,6 +173,7 @@ func (o *Outcome) soakMessage() string {
 }
 
 // Status is the rollout as a pool's status has it, or nil before the first revision.
+// It must not look at the Input's nodes: another goroutine calls it, while the next admission is changing those.
 func (o *Outcome) Status() *sriovv1.RolloutStatus {
 	if o.Revision == "" {
 		return nil
@@ -186,9 +188,7 @@ func (o *Outcome) Status() *sriovv1.RolloutStatus {
 	} else if batch != nil {
 		status.Domain = new(batch.Domain)
 	}
-	if batch != nil && o.IsStopped() {
-		status.StoppedChanges = o.in.changesOnTrial(batch)
-	}
+	status.StoppedChanges = o.stoppedChanges
 	switch {
 	case o.standsStill && o.IsStopped():
 		status.Message = o.stopMessage()

@@ -173,6 +173,16 @@ func (f *fleet) stopAtCanary(t *testing.T) {
 	f.expect(t, sriovv1.StageStopped, "")
 }
 
+func TestTheStatusNeedsNoNodesOnceTheAdmissionIsOver(t *testing.T) {
+	f := newFleet("ab", sriovv1.DrainSettings{Canary: one()})
+	f.stopAtCanary(t)
+	o := Advance(f.record, f.Input)
+	*f.Input = Input{Pool: f.Pool}
+	if stopped := o.Status().StoppedChanges; len(stopped) != 1 || !slices.Equal(stopped[0].Nodes, []string{"a"}) {
+		t.Errorf("it has stopped at %+v", stopped)
+	}
+}
+
 func TestWhetherAnEditEndsAStopIsForeseen(t *testing.T) {
 	cases := map[string]struct {
 		befall func(canary *Node)
@@ -190,8 +200,7 @@ func TestWhetherAnEditEndsAStopIsForeseen(t *testing.T) {
 			canary := f.find("a")
 			f.Members, f.Find = nil, func(string) *Node { return canary }
 			c.befall(canary)
-			stopped := &Outcome{Record: f.record, in: f.Input}
-			foreseen := StaysStopped(f.Input, stopped.Status())
+			foreseen := StaysStopped(f.Input, StandStill(f.record, f.Input).Status())
 
 			f.Revision.ID = "newer"
 			f.expect(t, c.want, "")

@@ -44,6 +44,12 @@ func (in *Input) changesOnTrial(batch *Batch) []sriovv1.StoppedChange {
 	return changes
 }
 
+func (o *Outcome) noteStoppedChanges() {
+	if o.IsStopped() && o.Rollout.Batch != nil {
+		o.stoppedChanges = o.in.changesOnTrial(o.Rollout.Batch)
+	}
+}
+
 // asksForAny reports whether one of the changes is still asked for, of a node whose turn it was or of a member that waits.
 // If there are none, nothing was taken away either.
 func (in *Input) asksForAny(changes []sriovv1.StoppedChange) bool {
