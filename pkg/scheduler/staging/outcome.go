@@ -150,8 +150,8 @@ func (o *Outcome) promoteCommand() string {
 
 func (o *Outcome) stopMessage() string {
 	if o.standsStill {
-		return fmt.Sprintf("The rollout in %s is stopped: %s. The pool has no member, and needs one before an undo or a promotion can end that.",
-			o.in.Pool, o.Rollout.Stop.Why)
+		return fmt.Sprintf("The rollout in %s is stopped: %s. "+
+			"The pool has no member, and needs one before an undo or a promotion can end that.", o.in.Pool, o.Rollout.Stop.Why)
 	}
 	remedy := "Undo or correct the change"
 	if o.Rollout.Stop.Failed != "" {
