@@ -127,7 +127,7 @@ func (o *Outcome) step() bool {
 	switch {
 	case rollout.Stop != nil:
 		return o.liftStop()
-	case rollout.Superseded && rollout.Batch != nil:
+	case rollout.Superseded && rollout.Batch != nil && !o.awaitsCorrection():
 		return o.followBatch()
 	case rollout.Superseded, o.hasGrown():
 		o.Undecided = !o.isSettled()

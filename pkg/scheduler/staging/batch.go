@@ -47,7 +47,7 @@ func (o *Outcome) passBatch() {
 func (o *Outcome) has(n *Node) bool {
 	switch batch := o.Rollout.Batch; {
 	case o.Rollout.Superseded:
-		return mayGoOn(n, batch.Turns[n.Name()])
+		return n.Active && batch.Turns[n.Name()].Started
 	case batch.isCanary():
 		return batch.Turns[n.Name()].Changes != nil
 	default:

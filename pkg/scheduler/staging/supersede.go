@@ -17,15 +17,21 @@ func (o *Outcome) isDomainOnTrial() bool {
 	return batch != nil && !batch.isCanary() && !o.Rollout.Returning && len(batch.Turns) > 0
 }
 
-// mayGoOn reports whether a node keeps its turn in a superseded rollout. It may end its drain, and take what has replaced its
-// change: the batch could never be healthy if an undo of that had to wait for it.
-func mayGoOn(n *Node, turn Turn) bool {
-	return turn.Started && (n.Active || !revision.Includes(n.Wanted, turn.Changes))
+// awaitsCorrection reports whether a node of the batch asks for a slot to replace the change that it was trying. That may be an
+// undo, without which the batch could never be healthy. It may as well be a worse change, so it must pass the stages like any.
+func (o *Outcome) awaitsCorrection() bool {
+	for name, turn := range o.Rollout.Batch.Turns {
+		n := o.in.Find(name)
+		if turn.Started && n != nil && n.Waiting && n.isStaged() && !revision.Includes(n.Wanted, turn.Changes) {
+			return true
+		}
+	}
+	return false
 }
 
 // giveWay is for a rollout whose members have come to wait for more than it is about.
 func (o *Outcome) giveWay() {
-	if o.isDomainOnTrial() {
+	if o.isDomainOnTrial() && !o.awaitsCorrection() {
 		o.Rollout.Superseded = true
 		return
 	}

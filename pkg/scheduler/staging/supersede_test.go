@@ -81,11 +81,22 @@ func inFirstDomain(t *testing.T) *fleet {
 	return f
 }
 
-func TestASupersededDomainLetsItsNodesBeRidOfTheirChange(t *testing.T) {
+func TestADomainsTrialDoesNotHoldTheCorrectionOfOneOfItsNodes(t *testing.T) {
 	f := inFirstDomain(t)
 	f.Revision.ID = "newer"
 	f.respecify("ab", sriovv1.System{RdmaMode: sriovv1.RdmaShared})
 	f.expect(t, sriovv1.StageRolling, "a")
+}
+
+// Node e keeps the change that a and c were trying, so the domain's trial is still in place.
+func TestWhatReplacesADomainsChangeGoesToACanaryFirst(t *testing.T) {
+	f := newFleet("abcdefg", sriovv1.DrainSettings{Canary: one(), TopologyKey: "zone"})
+	f.find("g").Priority = 1
+	f.expect(t, sriovv1.StageCanary, "g")
+	f.expect(t, sriovv1.StageRolling, "ace")
+	f.ready, f.Revision.ID = 2, "newer"
+	f.respecify("ac", sriovv1.System{RdmaMode: sriovv1.RdmaShared})
+	f.expect(t, sriovv1.StageCanary, "a")
 }
 
 func TestARolloutGoesOnWhenWhatSupersededItIsWithdrawn(t *testing.T) {
