@@ -60,23 +60,8 @@ func promotePool(ctx context.Context, client *cluster.Client, done *report.Actio
 
 	scheduling := snapshot.Scheduling(rules.Pools, cmp.Or(snapshot.ResourcePrefix(), protocol.DefaultResourcePrefix))
 	accepted := shortagesIn(done.Name, snapshot.Shortages(rules, scheduling).Judgement)
-	if len(accepted) == 0 && snapshot.IsRolloutStopped(done.Name) && stage.PromotionToken == "" {
-		return fmt.Errorf("%s cannot be promoted now. %s", where, strings.TrimSuffix(stage.Message, "."))
-	}
-	if len(accepted) == 0 && stage != nil && stage.Revision != done.Revision {
-		return fmt.Errorf("%s has yet to take up the latest edit; try again in a moment", where)
-	}
-	if waiting := poolsAwaitingPromotion(snapshot); len(accepted) == 0 && done.Name == "" && len(waiting) > 0 {
-		return fmt.Errorf("no shortage holds %s; to promote %s, give its name", where, prose.Named("pool", waiting))
-	}
-	if len(accepted) == 0 && stage != nil && stage.Message != "" {
-		return fmt.Errorf("%s does not wait for a promotion now. %s", where, strings.TrimSuffix(stage.Message, "."))
-	}
-	if len(accepted) == 0 && done.Name != "" {
-		return fmt.Errorf("no stage, stop or shortage holds %s, so there is nothing to promote; see kubectl sluice status", where)
-	}
 	if len(accepted) == 0 {
-		return fmt.Errorf("no shortage holds %s, so there is nothing to promote; see kubectl sluice status", where)
+		return nothingToPromote(snapshot, done, where)
 	}
 	if err := client.Promote(ctx, done.Name, done.Revision); err != nil {
 		return err
@@ -84,6 +69,25 @@ func promotePool(ctx context.Context, client *cluster.Client, done *report.Actio
 	done.Changed = true
 	done.Message = fmt.Sprintf("Revision %s is promoted for %s. %s", done.Revision, where, strings.Join(accepted, " "))
 	return nil
+}
+
+// nothingToPromote says why, for a pool that offers no promotion and has no shortage. where names it in words.
+func nothingToPromote(snapshot *cluster.Snapshot, done *report.Action, where string) error {
+	stage, waiting := snapshot.RolloutOf(done.Name), poolsAwaitingPromotion(snapshot)
+	switch {
+	case snapshot.IsRolloutStopped(done.Name) && stage.PromotionToken == "":
+		return fmt.Errorf("%s cannot be promoted now. %s", where, strings.TrimSuffix(stage.Message, "."))
+	case stage != nil && stage.Revision != done.Revision:
+		return fmt.Errorf("%s has yet to take up the latest edit; try again in a moment", where)
+	case done.Name == "" && len(waiting) > 0:
+		return fmt.Errorf("no shortage holds %s; to promote %s, give its name", where, prose.Named("pool", waiting))
+	case stage != nil && stage.Message != "":
+		return fmt.Errorf("%s does not wait for a promotion now. %s", where, strings.TrimSuffix(stage.Message, "."))
+	case done.Name != "":
+		return fmt.Errorf("no stage, stop or shortage holds %s, so there is nothing to promote; see kubectl sluice status", where)
+	default:
+		return fmt.Errorf("no shortage holds %s, so there is nothing to promote; see kubectl sluice status", where)
+	}
 }
 
 func poolsAwaitingPromotion(snapshot *cluster.Snapshot) []string {

@@ -129,6 +129,11 @@ func planUndo(snapshot *cluster.Snapshot, target *revision.Entry) (*report.Plan,
 // finishedElsewhere warns, for each stopped pool, if it is another revision of the policy that the pool last finished.
 // After two bad edits in a row, the one before is bad too.
 func finishedElsewhere(snapshot *cluster.Snapshot, history revision.History, target *revision.Entry) []string {
+	isRunning := func(pool *sriovv1.SriovNetworkPoolConfig) bool { return !snapshot.IsRolloutStopped(pool.Name) }
+	stopped := slices.DeleteFunc(slices.Clone(snapshot.Pools), isRunning)
+	if len(stopped) == 0 {
+		return nil
+	}
 	isTarget := func(policy *sriovv1.SriovNetworkNodePolicy) bool { return policy.Name == target.Name }
 	others := slices.DeleteFunc(slices.Clone(snapshot.Policies), isTarget)
 	var warnings []string
@@ -136,10 +141,8 @@ func finishedElsewhere(snapshot *cluster.Snapshot, history revision.History, tar
 		restored := &sriovv1.SriovNetworkNodePolicy{ObjectMeta: metav1.ObjectMeta{Name: target.Name}, Spec: entry.Spec}
 		sources := revision.Sources{Policies: append(slices.Clip(others), restored), Pools: snapshot.Pools, Config: snapshot.Config}
 		revisions := sources.Revisions()
-		for _, pool := range snapshot.Pools {
-			rollout := pool.Status.Rollout
-			isStopped := rollout != nil && rollout.Stage == sriovv1.StageStopped
-			if isStopped && rollout.FinishedRevision == revisions[pool.Name].ID && entry.Number != target.Number {
+		for _, pool := range stopped {
+			if pool.Status.Rollout.FinishedRevision == revisions[pool.Name].ID && entry.Number != target.Number {
 				warnings = append(warnings, fmt.Sprintf(
 					"Pool %s last finished revision %d of the policy, not %d. To go back to that, pass --to-revision %d.",
 					pool.Name, entry.Number, target.Number, entry.Number))
